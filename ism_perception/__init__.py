@@ -1,0 +1,1 @@
+"""Implicit Shape Model perception: detections, parts, depth and outlines from one camera."""

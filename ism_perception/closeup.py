@@ -1,0 +1,88 @@
+"""A close-up: the image around one hypothesis, brought to the model's canonical size."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ism_perception.arrays import Array
+
+MARGIN = 0.1
+"""The share of a close-up's width and height that lies outside the hypothesis's box, on each side."""
+
+
+@dataclass(frozen=True)
+class Window:
+    """Maps a rectangle of an image, given like a box, onto a grid of `width` x `height` pixels.
+
+    The two axes stretch independently. When ``x1 < x0``, the grid shows the mirror image.
+    """
+
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+    width: int
+    height: int
+
+    @classmethod
+    def around(cls, box: Array, size: tuple[int, int], mirrored: bool = False) -> "Window":
+        """The window of (width, height) `size` that shows `box` with a margin."""
+        x0, y0, x1, y1 = map(float, box)
+        dx, dy = (side * MARGIN / (1 - 2 * MARGIN) for side in (x1 - x0, y1 - y0))
+        left, right = (x1 + dx, x0 - dx) if mirrored else (x0 - dx, x1 + dx)
+        return cls(left, y0 - dy, right, y1 + dy, *size)
+
+    @property
+    def mirrored(self) -> bool:
+        return self.x1 < self.x0
+
+    @property
+    def step(self) -> tuple[float, float]:
+        """Image pixels for each grid pixel, in x (negative when mirrored) and y."""
+        return (self.x1 - self.x0) / self.width, (self.y1 - self.y0) / self.height
+
+    def strided(self, stride: int) -> "Window":
+        """The same rectangle on a grid that is `stride` times as coarse."""
+        return Window(self.x0, self.y0, self.x1, self.y1, self.width // stride, self.height // stride)
+
+    def to_image(self, points: Array) -> Array:
+        """(..., 2) grid points as image points."""
+        return (points + 0.5) * self.step + (self.x0 - 0.5, self.y0 - 0.5)
+
+    def from_image(self, points: Array) -> Array:
+        """(..., 2) image points as grid points."""
+        return (points - (self.x0 - 0.5, self.y0 - 0.5)) / self.step - 0.5
+
+    def sample(
+        self, array: Array, origin: tuple[int, int] = (0, 0), *, smooth: bool = False, fill: float | None = None
+    ) -> Array:
+        """The grid's view of `array`, whose first pixel is the image's pixel `origin`.
+
+        Values are interpolated only when `smooth`. Beyond the array they are `fill`, or repeat its border.
+        """
+        (dx, dy), (x, y) = self.step, origin
+        matrix = np.array([[dx, 0, self.x0 - x + dx / 2 - 0.5], [0, dy, self.y0 - y + dy / 2 - 0.5]])
+        return cv2.warpAffine(
+            array,
+            matrix,
+            (self.width, self.height),
+            flags=cv2.WARP_INVERSE_MAP | (cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST),
+            borderMode=cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT,
+            borderValue=(fill or 0,) * 4,
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CloseUp:
+    """What the ISM hands to the stages that follow it. One model's close-ups all have the same H and W."""
+
+    window: Window
+    image: Array
+    """(H, W, 3) 8-bit BGR."""
+    descriptors: Array
+    """(H/8, W/8, D) float32 unit vectors that tell places on the object apart."""
+    summary: Array
+    """(S,) float32: the backbone's features pooled over a coarse grid, for whole-object regression."""
+    figure: Array
+    """(H/2, W/2) float32: the probability that a pixel belongs to this object."""

@@ -3,7 +3,7 @@
   <name>ism_perception_msgs</name>
   <version>0.1.0</version>
   <description>Messages and the service of the ism_perception detector.</description>
-  <maintainer email="maintainers@example.org">The ism_perception maintainers</maintainer>
+  <maintainer email="maintainers@users.noreply.ismperception.example">Ismperception maintainers</maintainer>
   <license>Apache-2.0</license>
 
   <buildtool_depend>ament_cmake</buildtool_depend>

@@ -1,0 +1,1 @@
+"""The `ism` command: thin shells, one file a subcommand."""

@@ -1,0 +1,173 @@
+"""From a close-up and a camera to a cuboid.
+
+A box that spans an angle a and shows e metres of an object is e / a metres away. The *extent* e is regressed from
+the close-up, so a hidden or cut-off object gives the extent of what is left of it, and no focal length is learned.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ism_perception.arrays import Array, Box
+from ism_perception.camera import Camera, Mounting
+from ism_perception.closeup import CloseUp
+from ism_perception.errors import InputError
+from ism_perception.kernels import expect
+from ism_perception.scene import Cuboid
+from ism_perception.transfer.metric.ridge import Ridge
+from ism_perception.transfer.metric.sight import Sight, cross, length
+
+CUES = 8
+"""How many numbers about the box precede the close-up's summary in the features."""
+
+# The targets of `MetricModel.body`: metres from the middle of the visible surface to the centre, along the sight's
+# axes; and the logarithms of length, width and height.
+OFFSET, SIZE = slice(0, 3), slice(3, 6)
+# The targets of `MetricModel.pose`: the up direction along the sight's axes; and the heading's first two harmonics.
+UP, HEADING = slice(0, 3), slice(3, 7)
+
+ROAD_SLOPE = 0.01
+"""Radians by which a real road and a stated pitch are expected to disagree."""
+
+_ANGLES = np.radians(np.arange(360))
+
+
+def harmonics(heading: Array | float) -> Array:
+    """(..., 4). The second harmonic holds an object's axis even where its front and back look alike."""
+    return np.stack([np.cos(heading), np.sin(heading), np.cos(2 * heading), np.sin(2 * heading)], -1)
+
+
+_HARMONICS = harmonics(_ANGLES) * (1, 1, 2, 2)
+
+
+def likeliest_heading(predicted: Array) -> Array:
+    """The headings that fit (..., 4) predicted `harmonics` best."""
+    return _ANGLES[(predicted @ _HARMONICS.T).argmax(-1)]
+
+
+def cut_sides(box: Box, image_size: tuple[int, int]) -> tuple[bool, bool, bool, bool]:
+    """Whether a box reaches the left, top, right and bottom of its image."""
+    return box[0] <= 1, box[1] <= 1, box[2] >= image_size[0] - 2, box[3] >= image_size[1] - 2
+
+
+def features_of(close_up: CloseUp, box: Box, image_size: tuple[int, int], sight: Sight | None) -> Array:
+    """(CUES + S,) float32. Without a sight, the box's pixels stand in for its angles."""
+    left, top, right, bottom = cut_sides(box, image_size)
+    if close_up.window.mirrored:
+        left, right = right, left
+    aspect = math.log((box[2] - box[0]) / (box[3] - box[1]) if sight is None else sight.width / sight.height)
+    beside, level = left or right, top or bottom
+    cues = [left, right, top, bottom, beside and level, aspect, aspect * beside, aspect * level]
+    return np.concatenate([np.array(cues, np.float32), close_up.summary])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MetricModel:
+    """How large one class of object is, and how that shows in a close-up."""
+
+    whole_extent: Ridge
+    cut_extent: Ridge
+    """The logarithm of the box's height in metres at the visible surface, for objects inside the frame and cut off."""
+    body: Ridge
+    """The centre's `OFFSET` and the `SIZE`."""
+    pose: Ridge | None
+    """`UP` and `HEADING`; None for a class that was taught without headings."""
+    extent_range: Array
+    """(2,) float32: the least and the greatest logarithm of an extent to believe."""
+    deviations: Array
+    """(2, 4) float32, inside the frame and cut off: the standard deviations of the log extent and of the offset."""
+    heading_deviations: Array
+    """(2, K) float32: radians (second row) by the strength of the predicted harmonics (first row, rising)."""
+
+    def __post_init__(self) -> None:
+        features = self.body.weights.shape[1]
+        for ridge, targets in ((self.whole_extent, 1), (self.cut_extent, 1), (self.body, 6), (self.pose, 7)):
+            if ridge is not None:
+                expect(ridge.weights, np.float32, (targets, features), "metric weights")
+        expect(self.extent_range, np.float32, (2,), "the range of extents")
+        expect(self.deviations, np.float32, (2, 4), "metric deviations")
+        expect(self.heading_deviations, np.float32, (2, None), "heading deviations")
+        if self.deviations.min() <= 0 or not self.heading_deviations.size:
+            raise InputError("expected positive deviations in the metric model")
+
+    def behind_centre(self, close_up: CloseUp, box: Box, transferred: Array, image_size: tuple[int, int]) -> Array:
+        """The transferred `relative_depth` channel as metres behind the object's centre. It needs no camera."""
+        return transferred - self.body(features_of(close_up, box, image_size, None))[OFFSET][2]
+
+    def locate(
+        self,
+        close_up: CloseUp,
+        box: Box,
+        mask: Array,
+        relative_depth: Array | None,
+        camera: Camera,
+        image_size: tuple[int, int],
+    ) -> Cuboid:
+        """The cuboid of the object in `box`, in an image of (width, height) `image_size`.
+
+        `mask` and `relative_depth`, from `behind_centre`, are box-sized. The centre is placed so that
+        `absolute_depth` puts that surface at the estimated distance.
+        """
+        sight = Sight.of(box, camera, close_up.window.mirrored)
+        features = features_of(close_up, box, image_size, sight)
+        cut = any(cut_sides(box, image_size))
+        least, greatest = self.extent_range.tolist()
+        log_extent = float((self.cut_extent if cut else self.whole_extent)(features)[0])
+        distance = math.exp(min(max(log_extent, least), greatest)) / sight.height
+        body = self.body(features).astype(np.float64)
+        (right, down, behind), size = body[OFFSET].tolist(), np.exp(body[SIZE])
+        behind = max(behind, 0.0)
+        spread, *offset_spread = self.deviations[int(cut)].tolist()
+
+        scale = 1.0
+        if camera.mounting is not None:
+            centre = np.array([right, down, distance + behind]) @ sight.axes
+            scale, spread = _stand_on_road(centre, size[2], spread, offset_spread[1], camera.mounting)
+        if relative_depth is not None:
+            behind = -_mean_on(relative_depth, mask, -behind)
+        distance *= scale
+        centre = np.array([right * scale, down * scale, max(distance + behind, distance / 2)]) @ sight.axes
+        covariance = (sight.axes.T * np.square(offset_spread)) @ sight.axes + spread**2 * centre[:, None] * centre
+
+        rotation, heading_deviation = None, None
+        if self.pose is not None:
+            pose = self.pose(features)
+            up = pose[UP] @ sight.axes if camera.mounting is None else camera.mounting.up
+            up = up / length(up)
+            heading = likeliest_heading(pose[HEADING])
+            rightward, away = sight.ground_axes(up)
+            forward = math.cos(heading) * rightward + math.sin(heading) * away
+            rotation = np.array([forward, cross(up, forward), up]).T
+            heading_deviation = float(np.interp(length(pose[HEADING]), *self.heading_deviations))
+        return Cuboid(
+            centre=centre,
+            size=size * scale,
+            rotation=rotation,
+            covariance=covariance,
+            heading_deviation=heading_deviation,
+        )
+
+
+def _stand_on_road(
+    centre: Array, height: float, spread: float, vertical_spread: float, mounting: Mounting
+) -> tuple[float, float]:
+    """The factor on an object's distance and size once the road is heard too, and its logarithm's deviation.
+
+    Scaling an object about the camera leaves its picture as it is, and one scale sets it on the road. That one is
+    weighed against the scale that its looks suggest. An object far off the road, as on a bridge, stays where it is.
+    """
+    drop = height / 2 - float(centre @ mounting.up)
+    if not 0.4 < drop / mounting.height < 2.5:
+        return 1.0, spread
+    road_variance = (vertical_spread**2 + (ROAD_SLOPE * length(centre)) ** 2) / drop**2
+    trust = spread**2 / (spread**2 + road_variance)
+    return (mounting.height / drop) ** trust, spread * math.sqrt(1 - trust)
+
+
+def _mean_on(values: Array, mask: Array, otherwise: float) -> float:
+    """The mean of the known values on a mask, from about a thousand of its pixels."""
+    step = 1 + int(math.sqrt(mask.size) / 32)
+    sample = values[::step, ::step]
+    sample = sample[np.isfinite(sample) & mask[::step, ::step].astype(bool)]
+    return float(sample.sum()) / len(sample) if len(sample) else otherwise

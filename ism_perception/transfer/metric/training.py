@@ -1,0 +1,170 @@
+"""Learning a `MetricModel` from depth, from cuboids, or from one stated dimension."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from ism_perception.annotation import AnnotatedObject
+from ism_perception.arrays import Array
+from ism_perception.camera import Camera
+from ism_perception.closeup import CloseUp
+from ism_perception.errors import InputError
+from ism_perception.transfer.metric.model import (
+    CUES,
+    HEADING,
+    OFFSET,
+    SIZE,
+    MetricModel,
+    cut_sides,
+    features_of,
+    harmonics,
+    likeliest_heading,
+)
+from ism_perception.transfer.metric.ridge import Ridge, fit_ridge
+from ism_perception.transfer.metric.sight import Sight
+from ism_perception.transfer.metric.surface import surface_distance
+
+Example = tuple[AnnotatedObject, Camera | None, CloseUp, tuple[int, int]]
+StatedSize = tuple[Literal["length", "width", "height"], float]
+
+LEAST_SPREAD = 0.04
+"""No log distance is claimed to be surer than this: new objects and cameras differ from the training set's."""
+UNMEASURED_SPREAD = 0.15
+"""The deviation of the log distance where nothing measured it, and of an offset in units of the object's height."""
+
+
+def train_metric(examples: Sequence[Example], size: StatedSize | None = None) -> MetricModel | None:
+    """Learn from (object, its camera, a close-up of it, the image's width and height); None if nothing gives a scale.
+
+    An object's scale comes from its depth or its cuboid, given a camera, and otherwise from `size`, the metres of
+    one dimension of a typical object. Neighbouring examples are held out together, so keep those of a photo adjacent.
+    """
+    if size is not None and not 0 < size[1] < math.inf:
+        raise InputError(f"expected the objects' {size[0]} as a positive number of metres, got {size[1]}")
+    if not examples:
+        return None
+    features, extents, bodies, poses, groups = _measure(examples)
+    sides = np.array([cut_sides(annotated.box, image_size) for annotated, _, _, image_size in examples])
+    cut = sides.any(1)
+    aspects = np.exp(features[:, 5].astype(np.float64))
+    measured = np.isfinite(extents[:, 0])
+    if size is not None:
+        extents[~measured, 0] = np.log(_stated_extents(size, aspects, sides))[~measured]
+    known = np.isfinite(extents[:, 0])
+    if not known.any():
+        return None
+    whole = known & ~cut if (known & ~cut).any() else known
+    has_bodies = np.isfinite(bodies).all(1).any()
+    if not has_bodies:
+        bodies[known] = _guessed_body(np.exp(extents[whole, 0]), aspects[whole], size)
+
+    # The summary as a whole weighs as much as one cue.
+    summary_scale = 1 / math.sqrt(features[:, CUES:].var(0).sum() + 1e-12)
+    scales = np.r_[np.ones(CUES), np.full(features.shape[1] - CUES, summary_scale)]
+
+    def fit(targets: Array, among: Array | bool = True) -> tuple[Ridge, Array]:
+        rows = np.isfinite(targets).all(1) & among
+        held_out = np.full(targets.shape, np.nan)
+        ridge, held_out[rows] = fit_ridge(features[rows], scales, targets[rows], groups[rows])
+        return ridge, held_out
+
+    (whole_extent, whole_guess), (cut_extent, cut_guess), (body, body_guess) = (
+        fit(extents, whole),
+        fit(extents),
+        fit(bodies),
+    )
+    pose, heading_deviations = None, np.zeros((2, 1))
+    if np.isfinite(poses).any():
+        pose, pose_guess = fit(poses)
+        heading_deviations = _heading_deviations(poses[:, HEADING], pose_guess[:, HEADING])
+
+    height = math.exp(np.nanmedian(bodies[:, SIZE][:, 2]))
+    errors = np.c_[np.where(cut[:, None], cut_guess, whole_guess) - extents, (body_guess - bodies)[:, OFFSET]]
+    errors[~measured, 0] = np.nan
+    if not has_bodies:
+        errors[:, 1:] = np.nan
+    units = np.array([1, height, height, height])
+    deviations = [
+        [_deviation(column, groups[rows], doubt * UNMEASURED_SPREAD) for column in (errors[rows] / units).T]
+        for rows, doubt in ((~cut, 1), (cut, 2))
+    ]
+    return MetricModel(
+        whole_extent=whole_extent,
+        cut_extent=cut_extent,
+        body=body,
+        pose=pose,
+        extent_range=np.array([np.nanmin(extents) - 0.2, np.nanmax(extents) + 0.2], np.float32),
+        deviations=(deviations * units).astype(np.float32),
+        heading_deviations=heading_deviations.astype(np.float32),
+    )
+
+
+def _measure(examples: Sequence[Example]) -> tuple[Array, Array, Array, Array, Array]:
+    """The examples' features, their extent, body and pose targets with NaN for unknown, and their groups."""
+    features, groups = [], []
+    extents, bodies, poses = (np.full((len(examples), count), np.nan) for count in (1, 6, 7))
+    distances: dict[tuple[int, Camera], float] = {}
+    numbers: dict[int, int] = {}
+    for row, (annotated, camera, close_up, image_size) in enumerate(examples):
+        cuboid = annotated.cuboid
+        groups.append(numbers.setdefault(id(cuboid or annotated), len(numbers)))
+        sight = None if camera is None else Sight.of(annotated.box, camera, close_up.window.mirrored)
+        features.append(features_of(close_up, annotated.box, image_size, sight))
+        if camera is None or sight is None:
+            continue
+        if (id(annotated), camera) not in distances:
+            distances[id(annotated), camera] = surface_distance(annotated, camera)
+        distance = distances[id(annotated), camera]
+        extents[row] = math.log(distance * sight.height)
+        if cuboid is not None and cuboid.size is not None:
+            bodies[row] = *(sight.axes @ cuboid.centre - (0, 0, distance)), *np.log(cuboid.size)
+        if cuboid is not None and cuboid.rotation is not None:
+            forward, _, up = cuboid.rotation.T
+            right, away = sight.ground_axes(up)
+            poses[row] = *(sight.axes @ up), *harmonics(math.atan2(forward @ away, forward @ right))
+    return np.array(features), extents, bodies, poses, np.array(groups)
+
+
+def _view_aspects(aspects: Array) -> dict[str, float]:
+    """The typical aspect of the widest views, taken to show the length, and of the narrowest, the width."""
+    narrow, wide = np.percentile(aspects, (10, 90), method="nearest")
+    return {"length": np.median(aspects[aspects >= 0.75 * wide]), "width": np.median(aspects[aspects <= narrow / 0.75])}
+
+
+def _stated_extents(size: StatedSize, aspects: Array, sides: Array) -> Array:
+    """Metres of each box's height, given one dimension; NaN for boxes that are cut off both ways."""
+    whole = aspects[~sides.any(1)]
+    if not len(whole):
+        # Photos cropped to their object reach every border without hiding anything.
+        whole, sides = aspects, np.zeros_like(sides)
+    height = size[1] / _view_aspects(whole).get(size[0], 1.0)
+    from_width = np.where(sides[:, ::2].any(1), np.nan, height * np.minimum(np.median(whole) / aspects, 1))
+    return np.where(sides[:, 1::2].any(1), from_width, height)
+
+
+def _guessed_body(heights: Array, aspects: Array, size: StatedSize | None) -> Array:
+    """Body targets for a class without cuboids: a rounded object, as large as its outlines show."""
+    height = np.median(heights)
+    dimensions = {name: height * aspect for name, aspect in _view_aspects(aspects).items()} | {"height": height}
+    dimensions |= [] if size is None else [size]
+    return np.r_[0, 0, 0.4 * min(dimensions.values()), np.log(list(dimensions.values()))]
+
+
+def _deviation(errors: Array, groups: Array, unmeasured: float) -> float:
+    """The rms of the known errors, drawn towards `unmeasured` as if two more objects had shown that."""
+    known = np.isfinite(errors)
+    objects = len(np.unique(groups[known]))
+    variance = np.square(errors[known]).mean() if objects else 0.0
+    return max(math.sqrt((objects * variance + 2 * unmeasured**2) / (objects + 2)), LEAST_SPREAD)
+
+
+def _heading_deviations(true: Array, predicted: Array) -> Array:
+    """See `MetricModel.heading_deviations`. An unsure regression predicts weak harmonics."""
+    known = np.isfinite(true[:, 0])
+    true, predicted = true[known], predicted[known]
+    errors = np.angle(np.exp(1j * likeliest_heading(predicted)) / (true[:, 0] + 1j * true[:, 1]))
+    strengths = np.linalg.norm(predicted, axis=1)
+    bins = np.array_split(strengths.argsort(), min(1 + len(errors) // 50, 5))
+    return np.array([(strengths[rows].mean(), math.sqrt(np.square(errors[rows]).mean() + 0.05**2)) for rows in bins]).T

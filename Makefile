@@ -1,0 +1,30 @@
+# Every target does the set-up that it needs. PYTHON names the interpreter (default: python3).
+SHELL := bash
+.PHONY: help setup demo test lint lock clean
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile | expand -t 20
+
+setup: ## Install the libraries and build both ROS packages, into .venv
+	@scripts/setup.sh
+
+# INPUT reaches the recipe through the environment, so that neither make nor the shell reads anything into a file name.
+unexport INPUT
+demo: export DEMO_INPUT := $(value INPUT)
+demo: setup ## Run the ROS graph on rendered traffic, or on INPUT=photo|folder|video|bag
+	@. scripts/env.sh && ism prepare && python -m ism_perception.ros.demo $${DEMO_INPUT:+"$${DEMO_INPUT/#\~\//$$HOME/}"}
+
+test: setup ## Run the tests; ARGS goes to pytest
+	@. scripts/env.sh && ism prepare && pytest $(ARGS)
+
+lint: setup ## Run ruff and mypy
+	@. scripts/env.sh && ruff check && ruff format --check && mypy
+
+COMPILE := uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate $(ARGS)
+lock: ## Rewrite the lock files with uv; ARGS=--upgrade moves them to new releases
+	cd requirements && $(COMPILE) ../setup.py -c jazzy.in -o runtime.txt
+	cd requirements && $(COMPILE) dev.in -c runtime.txt -o dev.txt
+	cd requirements && $(COMPILE) ros-wheels.in -c runtime.txt -c dev.txt -o ros-wheels.txt
+
+clean: ## Remove what the other targets installed and built
+	rm -rf .venv .venv-*

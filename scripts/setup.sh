@@ -1,0 +1,63 @@
+#!/usr/bin/env bash
+# Installs the libraries, and ROS 2 unless one is sourced, and builds both packages. All of it goes into .venv.
+# A repeated run does only what is missing. PYTHON names the interpreter (default: python3).
+set -euo pipefail
+cd -P -- "$(dirname -- "$0")/.."
+venv=$PWD/.venv
+workspace=$venv/workspace
+
+fail() {
+    echo "setup: $*" >&2
+    exit 1
+}
+
+# One set-up at a time.
+exec 9<scripts
+flock 9
+
+# The interpreter behind any active venv, which may be the one that is about to be replaced.
+python=$("${PYTHON:-python3}" -c 'import os, sys; print(os.path.realpath(sys._base_executable))')
+locks=(requirements/runtime.txt requirements/dev.txt)
+if [ "${ROS_VERSION:-}" = 2 ]; then
+    ros="the sourced ROS 2 ${ROS_DISTRO:-}"
+    venv_options=(--system-site-packages)
+    "$python" -c 'import rclpy' || fail "$python cannot import rclpy from $ros; name its interpreter with PYTHON=..."
+else
+    ros=wheels
+    venv_options=()
+    locks+=(requirements/ros-wheels.txt)
+    unset AMENT_PREFIX_PATH COLCON_PREFIX_PATH PYTHONPATH
+    export AMENT_PREFIX_PATH=$venv CMAKE_PREFIX_PATH=$venv
+    "$python" -c 'import platform, sys; sys.exit(not (3, 10) <= sys.version_info < (3, 14) or platform.machine() != "x86_64")' ||
+        fail "the ROS 2 wheels need Python 3.10 to 3.13 on x86-64, got $("$python" -V) on $(uname -m); set PYTHON=..., or source a ROS 2"
+fi
+
+# The stamp is written last, so an interrupted installation starts again.
+stamp=$(echo "$venv $python $ros" | cat - "${locks[@]}" | sha256sum)
+if [ "$(cat "$venv/stamp" 2>/dev/null)" != "$stamp" ]; then
+    command -v "${CXX:-c++}" >/dev/null || fail "found no C++ compiler; on Debian or Ubuntu: apt install build-essential"
+    "$python" -c 'import os, sys, sysconfig; sys.exit(not os.path.exists(sysconfig.get_path("include") + "/Python.h"))' &&
+        "$python" -c 'import ensurepip' 2>/dev/null ||
+        fail "$python lacks its headers or its venv module; on Debian or Ubuntu: apt install python3-dev python3-venv"
+
+    echo "Installing the libraries into $venv (ROS 2: $ros). This happens once."
+    rm -f "$venv/stamp"
+    "$python" -m venv --clear "${venv_options[@]}" "$venv"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --no-compile "${locks[@]/#/--requirement=}"
+    if [ "$ros" = wheels ]; then
+        # The wheels name include folders of the machine that built them.
+        sed -i 's|"/opt/python/[^"]*"|""|' "$venv"/share/*/cmake/*_generator_pyExport.cmake
+        # They also lack the script by which a workspace enters the ROS that it was built on.
+        echo 'export AMENT_PREFIX_PATH="$VIRTUAL_ENV" CMAKE_PREFIX_PATH="$VIRTUAL_ENV"' >"$venv/local_setup.sh"
+    fi
+    echo "$stamp" >"$venv/stamp"
+fi
+
+# Likewise, a build that did not finish is not built upon.
+[ -e "$workspace/complete" ] || rm -rf "$workspace"
+rm -f "$workspace/complete"
+echo "Building ism_perception_msgs and ism_perception."
+PATH=$venv/bin:$PATH python -m colcon --log-base "$workspace/log" build \
+    --paths . ism_perception_msgs --build-base "$workspace/build" --install-base "$workspace/install" --symlink-install \
+    --cmake-args --no-warn-unused-cli -DBUILD_TESTING=OFF -DPython3_EXECUTABLE="$venv/bin/python"
+touch "$workspace/complete"

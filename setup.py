@@ -1,0 +1,55 @@
+"""Builds the package for both pip and colcon."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+NAME = "ism_perception"
+manifest = ElementTree.parse("package.xml")
+
+
+def files(folder: str) -> list[str]:
+    return sorted(str(path) for path in Path(folder).glob("*") if path.is_file())
+
+
+setup(
+    name=NAME,
+    version=manifest.findtext("version"),
+    description="Detections, parts, depth and outlines from one camera, on a CPU",
+    license="Apache-2.0 (code); research and evaluation only (the bundled car model)",
+    python_requires=">=3.10",
+    install_requires=[
+        "click>=8.1",
+        "huggingface-hub>=0.30",
+        "jinja2>=3.1",
+        "matplotlib>=3.6",
+        "numba>=0.60",
+        "numpy>=1.26",
+        "onnx>=1.16",
+        "onnxruntime>=1.18",
+        "opencv-python-headless>=4.6",
+        "pillow>=10.2",
+        "platformdirs>=4",
+        "pyyaml>=6",
+        "rosbags>=0.11",
+        "rosbags-image>=0.10",
+        "safetensors>=0.4",
+        "scikit-learn>=1.4",
+        "scipy>=1.11",
+        "threadpoolctl>=3.1",
+        "tqdm>=4.66",
+        "trimesh>=4",
+    ],
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["models/*.*", "data/msg/*.msg", "evaluation/*.j2"]},
+    entry_points={"console_scripts": [f"ism = {NAME}.cli.main:main"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", files("launch")),
+        (f"share/{NAME}/config", files("config")),
+        # Unlike entry points, these run the python3 on PATH and not colcon's, so they see an active venv.
+        (f"lib/{NAME}", files("scripts/executables")),
+    ],
+)

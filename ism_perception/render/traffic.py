@@ -1,0 +1,196 @@
+"""Procedural traffic with exact masks, parts, depth, normals, cuboids and tracks. Equal arguments give equal frames."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from ism_perception.annotation import DEPTH, NORMALS, PARTS, AnnotatedImage, AnnotatedObject, LabelSets
+from ism_perception.arrays import Array, bounding_box, region
+from ism_perception.camera import Camera, Mounting
+from ism_perception.frame import Frame
+from ism_perception.render import scenery
+from ism_perception.render.canvas import Canvas, Viewpoint
+from ism_perception.render.cars import PART_NAMES, make_car
+from ism_perception.render.lighting import Daylight
+from ism_perception.render.surfaces import Surface, noise, turn_about_z, unit
+from ism_perception.scene import Cuboid
+
+PART_SETS = tuple(frozenset([name]) for name in PART_NAMES)
+LANES = ((-1.75, 7.0, 14.0), (1.75, -6.0, 17.0))
+"""Each lane's y in metres, its speed along x in metres a second, and the mean spacing of its cars in metres."""
+MIN_HEIGHT = 12
+MIN_VISIBLE = 0.15
+"""Cars of fewer pixels' height, or that fill less of their whole box, go into `AnnotatedImage.ignore`."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Vehicle:
+    """A car turned to its heading, with its shadow."""
+
+    surfaces: tuple[Surface, ...]
+    shadow: Surface
+    size: Array
+    rotation: Array
+
+    @classmethod
+    def make(cls, random: np.random.Generator, heading: float, light: Daylight, plates: bool = True) -> "_Vehicle":
+        car, rotation = make_car(random, plates=plates), turn_about_z(heading)
+        surfaces = tuple(surface.moved(0, rotation) for surface in car.surfaces)
+        corners = np.array([[1, 1, 0], [-1, 1, 0], [-1, -1, 0], [1, -1, 0]]) * car.size * 0.48
+        return cls(surfaces, light.shadow(surfaces, 0.025, (corners @ rotation.T)[:, :2]), car.size, rotation)
+
+
+class _Rendered(Sequence[AnnotatedImage]):
+    """Images that are drawn when they are asked for."""
+
+    def __init__(self, count: int, draw: Callable[[int], AnnotatedImage]) -> None:
+        self._indices, self._draw = range(count), draw
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = self._indices[index]
+        return [self._draw(i) for i in chosen] if isinstance(chosen, range) else self._draw(chosen)
+
+
+class Traffic(_Rendered):
+    """A fixed camera's frames of a two-way street. An object's id is its track."""
+
+    def __init__(self, count: int, seed: int, fps: float, camera: Camera, viewpoint: Viewpoint) -> None:
+        super().__init__(count, self._frame)
+        self.camera = camera
+        self._seed, self._fps, self._viewpoint = seed, fps, viewpoint
+        self._light = Daylight(unit(np.array([-0.55, -0.5, 0.95])), 0.9, noise(np.random.default_rng(seed), 256, 1.7))
+        self._vehicle = lru_cache(32)(self._make_vehicle)
+
+    def velocity(self, track_id: int) -> Array:
+        """(3,) metres a second in the optical frame."""
+        return self._viewpoint.rotation[:, 0] * LANES[(track_id - 1) % len(LANES)][1]
+
+    @cached_property
+    def _backdrop(self) -> Canvas:
+        return _empty_street(self.camera, self._viewpoint, self._light, self._seed)
+
+    def _make_vehicle(self, track_id: int) -> _Vehicle:
+        heading = 0.0 if LANES[(track_id - 1) % len(LANES)][1] > 0 else math.pi
+        return _Vehicle.make(np.random.default_rng([self._seed, track_id]), heading, self._light)
+
+    def _frame(self, index: int) -> AnnotatedImage:
+        stamp, placed = index / self._fps, {}
+        for lane, (y, speed, spacing) in enumerate(LANES):
+            # The car of rank 0 starts at the end of the street that its lane leaves by.
+            lead = (scenery.REACH if speed > 0 else 0) + abs(speed) * stamp
+            for rank in range(max(int((abs(speed) * stamp) / spacing) - 1, 0), int((lead + scenery.REACH) / spacing)):
+                track_id = 1 + lane + rank * len(LANES)
+                along, across = np.random.default_rng([self._seed, track_id, 0, 1]).uniform(-1, 1, 2)
+                x = math.copysign(1, speed) * (lead - spacing * (rank + 0.5 + 0.25 * along))
+                if -6 < x < scenery.REACH:
+                    placed[track_id] = self._vehicle(track_id), np.array([x, y + 0.25 * across, 0])
+        return _photograph(self._backdrop.copy(), placed, self.camera, f"{index:06d}", stamp)
+
+
+def street(count: int = 100, *, seed: int = 0, size: tuple[int, int] = (640, 480), fps: float = 10.0) -> Traffic:
+    """`count` frames of (width, height) `size` from the roadside, at the height of a driver's eyes."""
+    viewpoint = Viewpoint.looking(np.array([0.0, 5.2, 1.8]), math.radians(-25), math.radians(0.5))
+    return Traffic(count, seed, fps, _camera(size, 1.1), viewpoint)
+
+
+def pole(count: int = 100, *, seed: int = 0, size: tuple[int, int] = (640, 480), fps: float = 10.0) -> Traffic:
+    """The same street from a pole, by a camera that knows its mounting."""
+    mounting = Mounting(height=6.0, pitch=math.radians(17))
+    viewpoint = Viewpoint.looking(np.array([0.0, 5.2, mounting.height]), math.radians(-15), mounting.pitch)
+    return Traffic(count, seed, fps, replace(_camera(size, 1.4), mounting=mounting), viewpoint)
+
+
+def stills(
+    count: int, *, seed: int = 0, size: tuple[int, int] = (480, 360), backgrounds: Sequence[Frame] = ()
+) -> Sequence[AnnotatedImage]:
+    """Unrelated pictures of one to three cars, from any side and from up to 35 degrees above; some have no plates.
+
+    With `backgrounds`, the cars stand in front of those photos instead of in a street.
+    """
+    camera = _camera(size, 1.1)
+
+    def draw(index: int) -> AnnotatedImage:
+        random = np.random.default_rng([seed, index])
+        light = Daylight.random(random)
+        distance, bearing = random.uniform(6.5, 13), random.uniform(-0.6, 0.6) + math.pi * random.integers(2)
+        height = 0.8 + distance * math.tan(0.03 + 0.58 * random.random() ** 3)
+        away = turn_about_z(bearing)
+        eye = np.array([random.uniform(-25, 25), 0, height]) - away[:, 0] * distance / 2
+        aim = random.uniform(-0.08, 0.08, 2) + (bearing, math.atan2(height - 0.8, distance))
+        viewpoint = Viewpoint.looking(eye, *aim)
+        if backgrounds:
+            canvas = Canvas(camera, size, viewpoint, light, backgrounds[int(random.integers(len(backgrounds)))].image)
+        else:
+            canvas = _empty_street(camera, viewpoint, light, seed + index // 50, shadows=False)
+        left = random.choice([-1, 1])
+        spots = [(distance, 0, 0), (distance + 4.6, 2.8 * left, 0), (distance + 7, -3.4 * left, 0)]
+        placed = {
+            number: (
+                _Vehicle.make(random, random.uniform(0, 2 * math.pi), light, plates=random.random() < 0.8),
+                eye * (1, 1, 0) + away @ spot,
+            )
+            for number, spot in enumerate(spots[: random.integers(1, 4)], 1)
+        }
+        return _photograph(canvas, placed, camera, f"{index:06d}", None)
+
+    return _Rendered(count, draw)
+
+
+def _camera(size: tuple[int, int], focal_widths: float) -> Camera:
+    focal = focal_widths * size[0]
+    return Camera(fx=focal, fy=focal, cx=(size[0] - 1) / 2, cy=(size[1] - 1) / 2, size=size)
+
+
+@lru_cache(2)
+def _scenery(seed: int) -> tuple[list[Surface], list[Surface]]:
+    random = np.random.default_rng(seed)
+    return scenery.surroundings(random), scenery.ground(random)
+
+
+def _empty_street(camera: Camera, viewpoint: Viewpoint, light: Daylight, seed: int, shadows: bool = True) -> Canvas:
+    assert camera.size is not None
+    canvas = Canvas(camera, camera.size, viewpoint, light)
+    standing, ground = _scenery(seed)
+    canvas.paint([*standing, *ground])
+    if shadows:
+        canvas.darken(light.shadow(standing, 0.08))
+    return canvas
+
+
+def _photograph(
+    canvas: Canvas, placed: dict[int, tuple[_Vehicle, Array]], camera: Camera, name: str, stamp: float | None
+) -> AnnotatedImage:
+    """Paint vehicles, given by id with their positions, and read their annotations off the canvas."""
+    viewpoint = canvas.viewpoint
+    for vehicle, position in placed.values():
+        canvas.darken(vehicle.shadow, position)
+    for number, (vehicle, position) in placed.items():
+        canvas.paint(vehicle.surfaces, position, number)
+    owners = np.ascontiguousarray(canvas.labels[..., 0])
+    objects, ignore = [], np.zeros(owners.shape, bool)
+    for number, (vehicle, position) in placed.items():
+        whole = owners == number
+        box = bounding_box(whole)
+        inside, centre = region(box), viewpoint.to_optical(position + (0, 0, vehicle.size[2] / 2))
+        mask = whole[inside].copy()
+        end_on = vehicle.size[1] * vehicle.size[2] * camera.fx * camera.fy / max(centre[2], 4) ** 2
+        if len(mask) < MIN_HEIGHT or mask.sum() < MIN_VISIBLE * end_on:
+            ignore[inside] |= mask
+            continue
+        normals = canvas.normals[inside] @ viewpoint.rotation.T.astype(np.float32)
+        channels: dict[str, LabelSets | Array] = {
+            PARTS: LabelSets((canvas.labels[inside][..., 1] * mask).astype(np.uint8), PART_SETS),
+            DEPTH: np.where(mask, canvas.depth[inside], np.float32("nan")),
+            NORMALS: np.where(mask[..., None], normals, np.float32("nan")),
+        }
+        cuboid = Cuboid(centre=centre, size=vehicle.size, rotation=viewpoint.rotation @ vehicle.rotation)
+        objects.append(AnnotatedObject(box=box, mask=mask, channels=channels, cuboid=cuboid, id=number))
+    frame = Frame(image=canvas.image, name=name, stamp=stamp, camera=camera)
+    return AnnotatedImage(frame=frame, objects=tuple(objects), ignore=ignore)

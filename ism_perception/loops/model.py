@@ -1,0 +1,125 @@
+"""The outline model: learning it, and localising it in a close-up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ism_perception.annotation import AnnotatedObject
+from ism_perception.arrays import Array
+from ism_perception.closeup import CloseUp
+from ism_perception.errors import InputError
+from ism_perception.kernels import expect
+from ism_perception.loops.boundary import LEVEL, find_boundary, flip_points, interpolate
+from ism_perception.loops.detectors import Detectors, train_detectors
+from ism_perception.loops.examples import ViewExamples, learn_landmarks
+from ism_perception.loops.inference import Weights, choose_candidates, refine
+from ism_perception.loops.shape import Shape, fit_shape
+from ism_perception.scene import Landmarks
+
+WEIGHTS = Weights()
+MOST_CLOSE_UPS = 600
+"""For each view."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class OutlineModel:
+    """A shape model and landmark detectors for each view of a class."""
+
+    shapes: tuple[Shape, ...]
+    detectors: tuple[Detectors, ...]
+    symmetric: tuple[bool, ...]
+    """For each view, whether it is its own mirror image, and so is never reported as mirrored."""
+    chooser: Array
+    """(2 views, G) float32: scores each view, unflipped and flipped, from a glance at the close-up."""
+
+    def __post_init__(self) -> None:
+        counts = [len(shape.mean) for shape in self.shapes]
+        if not counts or counts != [len(own.inputs) for own in self.detectors] or len(self.symmetric) != len(counts):
+            raise InputError("expected at least one view of the outline, with a detector for each of its landmarks")
+        expect(self.chooser, np.float32, (2 * len(counts), None), "the view chooser")
+
+    def localize(self, close_up: CloseUp, image_size: tuple[int, int]) -> Landmarks:
+        """The outline of a close-up's object, as points of the image, whose (width, height) is `image_size`."""
+        window = close_up.window
+        view, side = divmod(int(np.einsum("vg,g->v", self.chooser, _glance(close_up)).argmax()), 2)
+        flipped = window.mirrored if self.symmetric[view] else bool(side)
+        shape = self.shapes[view]
+
+        boundary = find_boundary(close_up, flipped, shape.mean)
+        scores = self.detectors[view].score(boundary, flipped)
+        found, anchors = choose_candidates(boundary.points, scores, shape.mean, *shape.sparse, WEIGHTS)
+        grey = cv2.cvtColor(close_up.image, cv2.COLOR_BGR2GRAY)
+        grey = cv2.flip(grey, 1) if flipped else grey
+        refine(found, anchors, boundary.points, scores, grey, shape.mean, shape.precision, WEIGHTS)
+
+        found = flip_points(found, window.width) if flipped else found
+        cells = found * np.float32(0.5) - np.float32(0.25)
+        support = np.minimum(interpolate(cv2.dilate(close_up.figure, np.ones((5, 5)))[..., None], cells)[0] / LEVEL, 1)
+        points = window.to_image(found)
+        inside = np.minimum(np.maximum(points, 0.5), (image_size[0] - 1.5, image_size[1] - 1.5))
+        return Landmarks(
+            points=inside.astype(np.float32),
+            confidences=support * (0.5 + 0.5 * np.tanh(0.5 * scores[np.arange(len(found)), anchors] + 0.5)),
+            visible=(inside == points).all(1) & (support > 0.5),
+            names=("",) * len(found),
+            view=view,
+            mirrored=flipped != window.mirrored,
+        )
+
+
+def train_outlines(
+    objects: Sequence[AnnotatedObject], close_ups: Sequence[tuple[int, CloseUp]], *, seed: int
+) -> OutlineModel:
+    """Learn from the objects' masks, and from close-ups of them, each given with its object's index."""
+    rng = np.random.default_rng(seed)
+    views = learn_landmarks(objects, sorted({index for index, _ in close_ups}), rng)
+    shapes, detectors, glances, choices = [], [], [], []
+    for number, view in enumerate(views):
+        shown, flipped, landmarks = _place_landmarks(view, close_ups, rng)
+        stretch = np.median([abs(own.window.step[0] / own.window.step[1]) for own in shown])
+        shape = fit_shape(landmarks, len(set(view.objects)), float(stretch))
+        boundaries = [find_boundary(own, side, shape.mean) for own, side in zip(shown, flipped, strict=True)]
+        shapes.append(shape)
+        detectors.append(train_detectors(boundaries, flipped, landmarks, rng))
+        glances += map(_glance, shown)
+        choices += list(2 * number + (flipped & (not view.symmetric)))
+    return OutlineModel(
+        shapes=tuple(shapes),
+        detectors=tuple(detectors),
+        symmetric=tuple(view.symmetric for view in views),
+        chooser=_fit_chooser(np.array(glances), np.eye(2 * len(views))[choices]),
+    )
+
+
+def _place_landmarks(
+    view: ViewExamples, close_ups: Sequence[tuple[int, CloseUp]], rng: np.random.Generator
+) -> tuple[list[CloseUp], Array, Array]:
+    """Close-ups of a view's objects, (M,) whether each has to be flipped, and their (M, N, 2) landmarks once it is."""
+    pairs = [(row, close_up) for index, close_up in close_ups for row in np.flatnonzero(view.objects == index)]
+    shown, flipped, landmarks = [], [], []
+    for k in rng.permutation(len(pairs))[:MOST_CLOSE_UPS]:
+        row, close_up = pairs[k]
+        points = close_up.window.from_image(view.landmarks[row])
+        shown.append(close_up)
+        flipped.append(view.mirrored[row] != close_up.window.mirrored)
+        landmarks.append(flip_points(points, close_up.window.width) if flipped[-1] else points)
+    return shown, np.array(flipped), np.array(landmarks)
+
+
+def _glance(close_up: CloseUp) -> Array:
+    """What a view is chosen by: the proportions, a thumbnail of the figure, the summary, and a constant."""
+    dx, dy = close_up.window.step
+    thumbnail = cv2.resize(close_up.figure, (12, 12)).ravel()
+    return np.concatenate([[np.log(abs(dx / dy))], thumbnail, close_up.summary, [1]], dtype=np.float32)
+
+
+def _fit_chooser(glances: Array, targets: Array) -> Array:
+    """Ridge regression, in which the proportions, the thumbnail and the summary each have an equal say."""
+    from sklearn.linear_model import Ridge
+
+    groups = np.split(glances[:, :-1].astype(np.float64), [1, 1 + 12 * 12], axis=1)
+    scale = np.concatenate([np.full(own.shape[1], np.sqrt(own.var(0).sum()) + 1e-3) for own in groups])
+    ridge = Ridge(alpha=0.01 * len(glances)).fit(glances[:, :-1] / scale, targets)
+    return np.c_[ridge.coef_ / scale, ridge.intercept_].astype(np.float32)

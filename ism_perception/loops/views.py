@@ -1,0 +1,84 @@
+"""Sorts outlines into views, such as a car's side and its back, and finds which are mirror images."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ism_perception.arrays import Array
+from ism_perception.loops.contours import mirror
+from ism_perception.loops.correspondence import best_shifts, take
+
+MOST_VIEWS = 4
+FEWEST_EXAMPLES = 15
+"""No view is split off with fewer outlines than this."""
+GAIN = 0.7
+"""A further view has to bring the cost down to this share. Poses of one view, which differ in limbs, do not."""
+CLOSE_ENOUGH = 0.025
+"""An rms distance from the mean outline, in box diagonals, at which no further view is sought."""
+ASYMMETRY = 0.7
+"""A view has a left and a right if its mean is this far from its mirror image, in units of its outlines' cost."""
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """The outlines of one view."""
+
+    members: Array
+    """(M,) their indices among all outlines."""
+    mirrored: Array
+    """(M,) whether each is the mirror image of the view."""
+    shifts: Array
+    """(M,) the point at which each starts, after mirroring."""
+    symmetric: bool
+    """Whether the view is its own mirror image. Then each outline is a member twice, once either way."""
+
+    def arrange(self, outlines: Array) -> Array:
+        """The members among all (outlines, P, 2), mirrored and shifted so that they correspond by arc length."""
+        own = outlines[self.members]
+        facing = np.where(self.mirrored[:, None, None], mirror(own), own)
+        return take(facing, self.shifts[:, None] + np.arange(outlines.shape[1]))
+
+
+def group_by_view(outlines: Array, rng: np.random.Generator) -> list[Group]:
+    """The views among (M, P, 2) centred outlines whose box diagonal is 1, the commonest first."""
+    groups, cost = _cluster(outlines, 1, rng)
+    for count in range(2, min(MOST_VIEWS, len(outlines) // FEWEST_EXAMPLES) + 1):
+        if cost < CLOSE_ENOUGH**2:
+            break
+        finer, finer_cost = _cluster(outlines, count, rng)
+        if finer_cost > GAIN * cost or min(len(group.members) for group in finer) < FEWEST_EXAMPLES:
+            break
+        groups, cost = finer, finer_cost
+    groups.sort(key=lambda group: -len(group.members))
+    return [_merge_sides_if_alike(group, outlines) for group in groups]
+
+
+def _cluster(outlines: Array, count: int, rng: np.random.Generator) -> tuple[list[Group], float]:
+    """k-means under the best mirroring and shift of each outline, from the best of a few sets of bases."""
+    both = np.concatenate([outlines, mirror(outlines)])
+
+    def assign(bases: list[Array]) -> tuple[list[Group], float]:
+        matches = np.array([best_shifts(both, base) for base in bases])
+        shifts, costs = (matches[:, k].reshape(-1, len(outlines)) for k in range(2))
+        choice = costs.argmin(0)
+        members = (np.flatnonzero(choice // 2 == view) for view in range(len(bases)))
+        groups = [Group(own, choice[own] % 2 == 1, shifts[choice[own], own].astype(int), False) for own in members]
+        return [group for group in groups if len(group.members)], float(np.median(costs.min(0)))
+
+    trials = (assign(list(rng.choice(outlines, count, replace=False))) for _ in range(8))
+    groups, cost = min(trials, key=lambda trial: trial[1])
+    for _ in range(6):
+        groups, cost = assign([group.arrange(outlines).mean(0) for group in groups])
+    return groups, cost
+
+
+def _merge_sides_if_alike(group: Group, outlines: Array) -> Group:
+    """Where only noise tells left from right, landmarks would swap sides at random; so never mirror such a view."""
+    arranged = group.arrange(outlines)
+    mean = arranged.mean(0)
+    spread = np.median(best_shifts(arranged, mean)[1])
+    if best_shifts(mirror(mean)[None], mean)[1][0] > ASYMMETRY * spread + 0.005**2:
+        return group
+    own = outlines[group.members]
+    shifts = best_shifts(np.concatenate([own, mirror(own)]), mean)[0]
+    return Group(np.tile(group.members, 2), np.repeat([False, True], len(own)), shifts, True)

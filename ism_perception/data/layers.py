@@ -1,0 +1,97 @@
+"""A photo's annotations as whole images. Every format is read into this form, so that all give the same objects."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ism_perception.annotation import BACKGROUND, PARTS, AnnotatedObject, LabelSets
+from ism_perception.arrays import Array, bounding_box, region
+from ism_perception.camera import Camera
+from ism_perception.data.images import Photo
+from ism_perception.data.label_images import UNKNOWN
+from ism_perception.errors import InputError
+
+BODY = "body"
+"""The part that the rest of an object is, where only some parts are drawn."""
+_MIN_BODY_SHARE = 0.1
+
+
+@dataclass(kw_only=True, eq=False)
+class Layers:
+    """Arrays the size of the upright photo."""
+
+    instances: Array
+    """uint16: 0 for background, else an object's id."""
+    ignore: Array | None = None
+    channels: dict[str, LabelSets | Array] = field(default_factory=dict)
+    details: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """By id, further fields of `AnnotatedObject`. An entry with a `box` is an object without a mask."""
+    camera: Camera | None = None
+    exhaustive: bool | None = None
+    """None where the format does not say."""
+
+
+Sample = Callable[[], tuple[str, Photo, Layers]]
+"""Reads one photo's name and annotations. Whatever is wrong with them is raised by that call, and no earlier."""
+
+
+class Problems(InputError):
+    """Several things that are wrong with one photo."""
+
+    def __init__(self, messages: list[str]) -> None:
+        super().__init__(messages[0] + (f" (`ism check` lists {len(messages) - 1} more)" if messages[1:] else ""))
+        self.messages = messages
+
+
+def label_sets(names: list[str]) -> tuple[frozenset[str], ...]:
+    """The possibilities of each line of a class list, such as 'body|bumper|plate'."""
+    return tuple(frozenset(filter(None, map(str.strip, name.split("|")))) for name in names)
+
+
+def is_background(name: str) -> bool:
+    """Whether this is what an annotation tool calls the background."""
+    return name.strip("_ ").casefold() in (BACKGROUND, "bg")
+
+
+def cut_objects(layers: Layers) -> tuple[AnnotatedObject, ...]:
+    """The objects, in the order of their boxes, so that their numbering makes no difference to training."""
+    objects = [
+        AnnotatedObject(mask=None, id=number, **details)
+        for number, details in layers.details.items()
+        if "box" in details
+    ]
+    for number in np.flatnonzero(np.bincount(layers.instances[layers.instances > 0])).tolist():
+        whole = layers.instances == number
+        box = bounding_box(whole)
+        mask = whole[region(box)].copy()
+        channels: dict[str, LabelSets | Array] = {}
+        for name, layer in layers.channels.items():
+            if isinstance(layer, LabelSets):
+                channel = _cut_labels(layer.values[region(box)], layer.sets, mask, name == PARTS)
+                if (channel.values[mask] != UNKNOWN).any():
+                    channels[name] = channel
+            else:
+                values = layer[region(box)].copy()
+                values[~mask] = np.nan
+                if not np.isnan(values).all():
+                    channels[name] = values
+        details = {**layers.details.get(number, {}), "box": box}
+        objects.append(AnnotatedObject(mask=mask, channels=channels, id=number, **details))
+    return tuple(sorted(objects, key=lambda found: found.box))
+
+
+def _cut_labels(values: Array, sets: tuple[frozenset[str], ...], mask: Array, are_parts: bool) -> LabelSets:
+    if sets[0] != {BACKGROUND}:
+        return LabelSets(np.where(mask, values, np.uint8(UNKNOWN)), sets)
+    values = values * mask
+    rest = mask & (values == 0)
+    # A sliver between a part and the outline is sloppy drawing, and an object without any part was not labelled.
+    if are_parts and _MIN_BODY_SHARE < rest.sum() / mask.sum() < 1:
+        body = frozenset({BODY})
+        sets = sets if body in sets else (*sets, body)
+        values[rest] = sets.index(body)
+    else:
+        values[rest] = UNKNOWN
+    return LabelSets(values, sets)

@@ -1,0 +1,203 @@
+"""Labelled shapes, as in LabelMe, COCO and YOLO: which labels are objects and which are parts, and how to paint them."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ism_perception.annotation import BACKGROUND, PARTS, LabelSets
+from ism_perception.arrays import Array, bounding_box
+from ism_perception.data.classes import choose_classes, named_classes
+from ism_perception.data.folders import name_of
+from ism_perception.data.images import Photo, upright
+from ism_perception.data.layers import Layers, Sample, is_background, label_sets
+from ism_perception.data.text import MAX_NAMES, expecting
+from ism_perception.errors import InputError
+from ism_perception.frame import MAX_SIDE
+
+logger = logging.getLogger(__name__)
+
+IGNORE = "__ignore__"
+_PHOTOS_A_LABEL = 8
+_SURVEY_SIDE = 256
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A labelled region. `draw` gives its uint8 mask on a canvas of (H, W). A `group` and a label make one object."""
+
+    label: str
+    draw: Callable[[tuple[int, int]], Array]
+    group: Hashable = None
+    is_box: bool = False
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """The shapes on one photo, from the file `source`. `canvas` is the (H, W) that the file states, if it does."""
+
+    source: Path
+    photo: Callable[[], Photo]
+    shapes: list[Shape]
+    canvas: tuple[int, int] | None = None
+
+    def masks(self, photo: Photo, labels: set[str]) -> list[tuple[Shape, Array]]:
+        """The shapes with one of these labels, each with its (H, W) booleans on the upright photo."""
+        canvas = self.canvas or photo.shape
+        orientation = photo.orientation_for(canvas, self.source)
+        with expecting(self.source, f"valid shapes for {photo.path.name}"):
+            return [(s, upright(s.draw(canvas), orientation) > 0) for s in self.shapes if s.label in labels]
+
+
+def fill_polygons(polygons: Sequence[Any], canvas: tuple[int, int]) -> Array:
+    """The union of polygons, each a list of points or a flat list of coordinates. Their edges belong to them."""
+    mask = np.zeros(canvas, np.uint8)
+    for polygon in polygons:
+        points = np.array(polygon, np.float64).reshape(-1, 2)
+        if not (np.abs(points) <= 2 * MAX_SIDE).all():
+            raise ValueError("a polygon has a point that is no number, or lies far outside the photo")
+        if len(points) >= 3:
+            # Rounding twice gives the same pixel for a coordinate that was stored as a fraction of the photo's size.
+            cv2.fillPoly(mask, [points.round(2).round().astype(np.int32)], (1,))
+    return mask
+
+
+def fill_box(edges: Sequence[float], canvas: tuple[int, int]) -> Array:
+    """The mask of the box between two opposite corners, x0, y0, x1, y1."""
+    x0, y0, x1, y1 = (max(round(round(float(edge), 2)), 0) for edge in edges)
+    mask = np.zeros(canvas, np.uint8)
+    mask[min(y0, y1) : max(y0, y1), min(x0, x1) : max(x0, x1)] = 1
+    return mask
+
+
+def deferred(error: InputError) -> Sample:
+    """Stands for a photo whose annotation file is broken, so that the others can still be checked."""
+
+    def fail() -> tuple[str, Photo, Layers]:
+        raise error
+
+    return fail
+
+
+def to_samples(drawings: list[Drawing], class_name: str | None, source: Path) -> list[Sample]:
+    """Decide, for the whole data set, which labels are its objects and which their parts."""
+    labels = {s.label for d in drawings for s in d.shapes if not is_background(s.label) and not _is_ignored(s.label)}
+    objects, parts = _roles(drawings, labels, class_name, source)
+    if len(parts) >= MAX_NAMES - 1:
+        raise InputError(f"{source}: expected at most {MAX_NAMES - 2} part labels, got {len(parts)}")
+    return [partial(_paint, drawing, objects, sorted(parts)) for drawing in drawings]
+
+
+def _is_ignored(label: str) -> bool:
+    return label.strip("_ ").casefold() in ("ignore", "dontcare")
+
+
+def _roles(
+    drawings: list[Drawing], labels: set[str], class_name: str | None, source: Path
+) -> tuple[set[str], set[str]]:
+    if len(labels) <= 1:
+        return labels, set()
+    photos = _survey(drawings, labels)
+    objects = named_classes(labels, class_name)
+    if not objects:
+        outer = labels - _lying_inside(photos, labels)
+        if len(outer) >= 3 and np.mean([_is_one_assembly(photo) for photo in photos] or [0]) >= 2 / 3:
+            logger.warning(
+                "%s: no label outlines a whole object, so all are read as parts of one object a photo", source
+            )
+            return set(), labels
+        objects = choose_classes(outer, class_name, source)
+    return objects, _lying_inside(photos, objects) - objects
+
+
+def _survey(drawings: list[Drawing], labels: set[str]) -> list[list[tuple[Shape, Array]]]:
+    """Small masks of the shapes on enough photos to see each label several times."""
+    seen: Counter[str] = Counter()
+    photos = []
+    for drawing in drawings:
+        present = {shape.label for shape in drawing.shapes} & labels
+        if any(seen[label] < _PHOTOS_A_LABEL for label in present):
+            with suppress(InputError):  # It is raised again when that photo is read.
+                photo = drawing.photo()
+                step = max(max(photo.shape) // _SURVEY_SIDE, 1)
+                small = [(shape, mask[::step, ::step].copy()) for shape, mask in drawing.masks(photo, labels)]
+                photos.append([(shape, mask) for shape, mask in small if mask.any()])
+                seen.update(present)
+    return [photo for photo in photos if photo]
+
+
+def _lying_inside(photos: list[list[tuple[Shape, Array]]], containers: set[str]) -> set[str]:
+    """The labels of which most shapes lie mostly inside a larger shape, no mere box, labelled one of `containers`."""
+    votes = defaultdict(list)
+    for photo in photos:
+        outer = [(s.label, mask, np.count_nonzero(mask)) for s, mask in photo if s.label in containers and not s.is_box]
+        for shape, mask in photo:
+            area = np.count_nonzero(mask)
+            larger = (other for label, other, size in outer if label != shape.label and size > area)
+            votes[shape.label].append(any(np.count_nonzero(other & mask) >= 0.7 * area for other in larger))
+    return {label for label, inside in votes.items() if np.mean(inside) > 0.6}
+
+
+def _is_one_assembly(photo: list[tuple[Shape, Array]]) -> bool:
+    """Whether three or more labels adjoin in one clump that holds most of what is drawn."""
+    union = np.any([mask for _, mask in photo], axis=0)
+    x0, y0, x1, y1 = bounding_box(union)
+    gap = max(max(x1 - x0, y1 - y0) // 16, 3)
+    clumps = cv2.connectedComponents(cv2.dilate(union.view(np.uint8), np.ones((gap, gap), np.uint8)))[1]
+    largest = clumps == np.bincount(clumps[union]).argmax()
+    joined = {shape.label for shape, mask in photo if not shape.is_box and largest[mask].any()}
+    return len(joined) >= 3 and largest[union].mean() >= 0.8
+
+
+def _paint(drawing: Drawing, objects: set[str], parts: list[str]) -> tuple[str, Photo, Layers]:
+    photo = drawing.photo()
+    special = {shape.label for shape in drawing.shapes if is_background(shape.label) or _is_ignored(shape.label)}
+    masks = drawing.masks(photo, {*objects, *parts, *special})
+    layers = Layers(instances=np.zeros(photo.shape, np.uint16))
+    ignore = np.zeros(photo.shape, bool)
+    numbers: dict[Hashable, int] = {}
+    painted = []
+    for index, (shape, mask) in enumerate(masks):
+        if not mask.any():
+            logger.warning(
+                "%s: a shape labelled %r covers no pixel of %s", drawing.source, shape.label, photo.path.name
+            )
+        elif is_background(shape.label):
+            layers.instances[mask] = 0
+        elif _is_ignored(shape.label):
+            ignore |= mask
+        elif shape.label in objects:
+            alone = shape.group is None or shape.is_box
+            number = numbers.setdefault(index if alone else (shape.label, shape.group), len(numbers) + 1)
+            layers.details[number] = {"class_name": shape.label} | ({"box": bounding_box(mask)} if shape.is_box else {})
+            if not shape.is_box:
+                layers.instances[mask] = number
+                painted.append((number, mask))
+    # A later object covers an earlier one, unless nothing would be left of that.
+    for number, mask in painted:
+        if not (layers.instances == number).any():
+            layers.instances[mask] = number
+    layers.ignore = ignore & (layers.instances == 0)
+    if parts:
+        _paint_parts([(shape, mask) for shape, mask in masks if shape.label in parts], parts, layers, not objects)
+    return name_of(photo.path), photo, layers
+
+
+def _paint_parts(masks: list[tuple[Shape, Array]], parts: list[str], layers: Layers, make_object: bool) -> None:
+    """Smaller parts cover larger ones. Where no shape outlines the object, the parts' convex hull stands in."""
+    values = np.zeros(layers.instances.shape, np.uint8)
+    for shape, mask in sorted(masks, key=lambda pair: -np.count_nonzero(pair[1])):
+        values[mask] = parts.index(shape.label) + 1
+    layers.channels[PARTS] = LabelSets(values, label_sets([BACKGROUND, *parts]))
+    if make_object:
+        layers.exhaustive, layers.details = False, {1: {"rough": True}}
+        if contours := cv2.findContours(values, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            cv2.fillConvexPoly(layers.instances, cv2.convexHull(np.concatenate(contours)), (1,))
+            layers.instances[values > 0] = 1

@@ -34,7 +34,7 @@ _SHIFT = 4  # OpenCV draws at 1/16 pixel
 def part_colours(part_names: Sequence[str]) -> Array:
     """(N, 3) uint8, a colour for each name. The first name is the background, and is black.
 
-    A name keeps its colour from one list to another, unless an earlier name has taken it.
+    A name keeps its colour from one list to another, unless another name has taken it. Their order is no matter.
     """
     return _part_colours(tuple(part_names))[: len(part_names)].copy()
 
@@ -52,8 +52,8 @@ def overlay(image: Array, scene: Scene) -> Array:
         inside = region(detection.box)
         _tint(picture[inside], scene.instances[inside] == detection.id, scene.parts[inside], colours)
     for detection in reversed(scene.detections):
-        _draw_landmarks(picture, detection.landmarks, identity_colour(detection.track_id or detection.id), unit)
-    _caption_boxes(picture, [(d.box, _caption(d), identity_colour(d.track_id or d.id)) for d in scene.detections])
+        _draw_landmarks(picture, detection.landmarks, _colour_of(detection), unit)
+    _draw_captions(picture, scene.detections, unit)
     return picture
 
 
@@ -138,7 +138,7 @@ def contact_sheet(
 def _part_colours(names: tuple[str, ...]) -> Array:
     """(256, 3) look-up table."""
     colours, free = np.zeros((256, 3), np.uint8), set[int]()
-    for value, name in enumerate(names[1:], 1):
+    for value, name in sorted(enumerate(names[1:], 1), key=lambda part: (part[1] not in _CAR_PARTS, part[1])):
         free = free or set(range(len(_PALETTE)))
         word = re.split(r"[\W_]", name)[-1]
         wish = _CAR_PARTS.index(word) if word in _CAR_PARTS else zlib.crc32(name.encode()) % 9
@@ -186,19 +186,25 @@ def _draw_landmarks(picture: Array, landmarks: Landmarks, colour: Colour, unit: 
             label(picture, name, (x + round(3 * unit), y + round(3 * unit)), size=round(10 * unit))
 
 
-def _caption(detection: Detection) -> str:
-    words = [detection.class_name, f"#{detection.track_id}" if detection.track_id else "", detection.descriptive_class]
-    words.append(f"· {detection.score:.0%}")
-    if detection.position is not None:
-        words.append(f"· {np.linalg.norm(detection.position):.1f} m")
-    return " ".join(filter(None, words))
+def _colour_of(detection: Detection) -> Colour:
+    return identity_colour(detection.track_id or detection.id)
 
 
-def _caption_boxes(picture: Array, captions: Sequence[tuple[Box, str, Colour]]) -> None:
+def _caption(detection: Detection, brief: bool) -> str:
+    track = f"#{detection.track_id}" if detection.track_id else None
+    name = " ".join(filter(None, [detection.class_name, track, detection.descriptive_class]))
+    score = f"{detection.score:.0%}"
+    distance = None if detection.position is None else f"{np.linalg.norm(detection.position):.1f} m"
+    return " · ".join(filter(None, [track or score, distance] if brief else [name, score, distance]))
+
+
+def _draw_captions(picture: Array, detections: Sequence[Detection], unit: float) -> None:
     """Put each caption above its box or, when an earlier one is there, at the nearby place that hides least."""
-    unit, taken = _unit(picture), np.zeros((0, 4))
-    for (x0, y0, x1, y1), text, colour in captions:
-        plate = _plate(text, round(12 * unit), colour, INK)
+    taken = np.zeros((0, 4))
+    for detection in detections:
+        x0, y0, x1, y1 = detection.box
+        text = _caption(detection, brief=len(detections) > 3 and x1 - x0 < 80 * unit)
+        plate = _plate(text, round(12 * unit), _colour_of(detection), INK)
         (height, width), gap = plate.shape[:2], round(3 * unit)
         rows = y0 - height - gap, y1 + gap, y0 - 2 * (height + gap), y1 + height + 2 * gap
         corners = [_kept_inside(picture, plate, (x0 + x1 - width) // 2, y) for y in rows]

@@ -1,0 +1,1 @@
+"""Scoring scenes against annotations: figures, and a report that shows them."""

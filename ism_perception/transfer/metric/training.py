@@ -96,7 +96,7 @@ def train_metric(examples: Sequence[Example], size: StatedSize | None = None) ->
         body=body,
         pose=pose,
         extent_range=np.array([np.nanmin(extents) - 0.2, np.nanmax(extents) + 0.2], np.float32),
-        deviations=(deviations * units).astype(np.float32),
+        deviations=(units * deviations).astype(np.float32),
         heading_deviations=heading_deviations.astype(np.float32),
     )
 
@@ -146,9 +146,10 @@ def _stated_extents(size: StatedSize, aspects: Array, sides: Array) -> Array:
 
 def _guessed_body(heights: Array, aspects: Array, size: StatedSize | None) -> Array:
     """Body targets for a class without cuboids: a rounded object, as large as its outlines show."""
-    height = np.median(heights)
+    height = float(np.median(heights))
     dimensions = {name: height * aspect for name, aspect in _view_aspects(aspects).items()} | {"height": height}
-    dimensions |= [] if size is None else [size]
+    if size is not None:
+        dimensions[size[0]] = size[1]
     return np.r_[0, 0, 0.4 * min(dimensions.values()), np.log(list(dimensions.values()))]
 
 

@@ -128,10 +128,11 @@ def test_an_object_above_the_horizon_is_not_put_on_the_road(metric, brick):
     np.testing.assert_allclose(locate(metric, car, mounted)[0].centre, locate(metric, car, CAMERA)[0].centre)
 
 
-def test_depth_alone_teaches_distance_and_size_but_no_heading(cars, brick):
+def test_depth_alone_teaches_distance_and_size_but_no_heading(brick):
+    cars = [brick(CAMERA, LEVEL, 0, along, heading) for along in (9, 15) for heading in np.arange(0, 6.3, 0.4)]
     model = train_metric([(replace(car, cuboid=None), CAMERA, close_up(car, CAMERA), SIZE) for car in cars])
     cuboid, depth_error = locate(model, brick(CAMERA, LEVEL, 1, 12, 0), CAMERA)
-    assert abs(depth_error) < 0.06
+    assert abs(depth_error) < 0.03
     assert cuboid.rotation is None
     assert cuboid.size[2] == pytest.approx(1.5, rel=0.25)
 

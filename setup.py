@@ -20,6 +20,7 @@ setup(
     license="Apache-2.0 (code); research and evaluation only (the bundled car model)",
     python_requires=">=3.10",
     install_requires=[
+        "backports.zstd>=1; python_version < '3.14'",
         "click>=8.1",
         "huggingface-hub>=0.30",
         "jinja2>=3.1",

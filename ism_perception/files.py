@@ -62,7 +62,9 @@ def atomic_folder(path: str | Path, *, replace: bool = False) -> Iterator[Path]:
 @contextmanager
 def _staging(target: Path, shown: str | Path) -> Iterator[Path]:
     """A hidden folder on the file system of `target`, so that a rename moves things out of it."""
-    nearest = next(folder for folder in (target, *target.parents) if folder.is_dir())
+    nearest = target if target.is_dir() else next(parent for parent in target.parents if parent.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{shown}: cannot write there, because {nearest} is a file; name another place")
     try:
         staging = TemporaryDirectory(prefix=_UNFINISHED, dir=nearest)
     except OSError as error:

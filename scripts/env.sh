@@ -1,9 +1,11 @@
 # Source this after `make setup`, `make demo` or `make test`: ROS 2, the built workspace and `ism` in this shell.
 
-_ism_venv="$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE:-$0}")/.." >/dev/null && pwd -P)/.venv"
+# bash and zsh know where this file is. Other shells must source it from the repository's root.
+_ism_file=${BASH_SOURCE:-${ZSH_VERSION:+$0}}
+_ism_venv="$(CDPATH='' cd -- "$(dirname -- "${_ism_file:-scripts/env.sh}")/.." >/dev/null && pwd -P)/.venv"
 if [ ! -e "$_ism_venv/workspace/install/setup.sh" ]; then
-    echo "$_ism_venv is not set up: run 'make setup' first, then source this file from bash or zsh" >&2
-    unset _ism_venv
+    echo "$_ism_venv is not set up: run 'make setup' first" >&2
+    unset _ism_file _ism_venv
     return 1
 fi
 
@@ -13,4 +15,4 @@ set +u
 . "$_ism_venv/bin/activate"
 . "$_ism_venv/workspace/install/setup.sh"
 case $_ism_options in *u*) set -u ;; esac
-unset _ism_venv _ism_options
+unset _ism_file _ism_venv _ism_options

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar, overload
 
 from ism_perception.annotation import AnnotatedImage
+from ism_perception.data.bags.storage import is_bag
+from ism_perception.data.bags.truth import GroundTruth
 from ism_perception.data.folders import choose_split, list_folders, name_of
 from ism_perception.data.formats import coco, kitti, labelme, native, voc, yolo
 from ism_perception.data.images import list_images, read_image
-from ism_perception.data.layers import Sample, cut_objects
+from ism_perception.data.layers import NoAnnotations, Sample, annotated_image, cut_objects
 from ism_perception.errors import InputError
 from ism_perception.frame import Frame
 
@@ -51,12 +53,15 @@ def open_dataset(
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path}: no such data set")
+    if is_bag(path):
+        truth = GroundTruth(path)
+        return Lazy(range(len(truth.times)), truth.read)
     if path.suffix.lower() == ".json" and path.is_file():
         samples: list[Sample] | None = coco.read(path, class_name)
     else:
         samples = _find(path.parent if path.suffix.lower() in (".yaml", ".yml") else path, class_name, split)
     if not samples:
-        raise InputError(
+        raise NoAnnotations(
             f"{path}: no annotations: expected images/ beside instances/, masks/ or parts/, "
             "or a COCO, LabelMe, YOLO, Pascal VOC or KITTI export"
         )
@@ -112,9 +117,5 @@ def _annotated_image(sample: Sample, exhaustive: bool) -> AnnotatedImage:
     name, photo, layers = sample()
     image = photo.read()
     camera = layers.camera if layers.camera and layers.camera.fits(image) else None
-    return AnnotatedImage(
-        frame=Frame(image=image, name=name, camera=camera),
-        objects=cut_objects(layers),
-        ignore=layers.ignore if layers.ignore is not None and layers.ignore.any() else None,
-        exhaustive=exhaustive if layers.exhaustive is None else layers.exhaustive,
-    )
+    layers.exhaustive = exhaustive if layers.exhaustive is None else layers.exhaustive
+    return annotated_image(Frame(image=image, name=name, camera=camera), layers)

@@ -1,4 +1,4 @@
-"""Finding files. A name that comes out of a file is looked up among the files that exist, and never opened as a path."""
+"""Finding files. A name in an annotation file is looked up among the files that exist, never opened as a path."""
 
 import logging
 import re

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ism_perception.annotation import BACKGROUND, PARTS, AnnotatedObject, LabelSets
+from ism_perception.annotation import BACKGROUND, PARTS, AnnotatedImage, AnnotatedObject, LabelSets
 from ism_perception.arrays import Array, bounding_box, region
 from ism_perception.camera import Camera
 from ism_perception.data.images import Photo
 from ism_perception.data.label_images import UNKNOWN
 from ism_perception.errors import InputError
+from ism_perception.frame import Frame
 
 BODY = "body"
 """The part that the rest of an object is, where only some parts are drawn."""
@@ -37,6 +38,10 @@ Sample = Callable[[], tuple[str, Photo, Layers]]
 """Reads one photo's name and annotations. Whatever is wrong with them is raised by that call, and no earlier."""
 
 
+class NoAnnotations(InputError):
+    """A folder or a bag holds no annotations of any format, though it may hold frames."""
+
+
 class Problems(InputError):
     """Several things that are wrong with one photo."""
 
@@ -53,6 +58,12 @@ def label_sets(names: list[str]) -> tuple[frozenset[str], ...]:
 def is_background(name: str) -> bool:
     """Whether this is what an annotation tool calls the background."""
     return name.strip("_ ").casefold() in (BACKGROUND, "bg")
+
+
+def annotated_image(frame: Frame, layers: Layers) -> AnnotatedImage:
+    """A frame with the objects in its layers."""
+    ignore = layers.ignore if layers.ignore is not None and layers.ignore.any() else None
+    return AnnotatedImage(frame=frame, objects=cut_objects(layers), ignore=ignore, exhaustive=bool(layers.exhaustive))
 
 
 def cut_objects(layers: Layers) -> tuple[AnnotatedObject, ...]:

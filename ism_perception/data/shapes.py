@@ -1,4 +1,4 @@
-"""Labelled shapes, as in LabelMe, COCO and YOLO: which labels are objects and which are parts, and how to paint them."""
+"""Labelled shapes, as in LabelMe, COCO and YOLO: which labels are objects, which are parts, and their painting."""
 
 import logging
 from collections import Counter, defaultdict

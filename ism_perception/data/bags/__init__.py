@@ -1,0 +1,1 @@
+"""MCAP, SQLite and ROS 1 bags, without a ROS installation."""

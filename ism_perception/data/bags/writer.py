@@ -1,0 +1,110 @@
+"""Writing MCAP bags that carry their message definitions, so that any tool can open them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from ism_perception import messages
+from ism_perception.camera import Camera
+from ism_perception.data.output_folder import output_folder
+from ism_perception.errors import InputError
+from ism_perception.files import atomic_file
+from ism_perception.frame import Frame
+
+IMAGE = "image"
+CAMERA_INFO = "camera_info"
+FRAME_ID = "camera"
+_ANY_CAMERA = Camera(fx=1, fy=1, cx=0, cy=0)
+_NEVER = QosTime(0, 0)
+_LATCHED = Qos(
+    QosHistory.KEEP_LAST,
+    1,
+    QosReliability.RELIABLE,
+    QosDurability.TRANSIENT_LOCAL,
+    _NEVER,
+    _NEVER,
+    QosLiveliness.AUTOMATIC,
+    _NEVER,
+    False,
+)
+
+
+@cache
+def typestore() -> Typestore:
+    """ROS 2's standard messages and ours."""
+    store = get_typestore(Stores.ROS2_JAZZY)
+    definitions = {}
+    for path in (Path(__file__).parent.parent / "msg").glob("*.msg"):
+        definitions |= get_types_from_msg(path.read_text(encoding="utf-8"), f"ism_perception_msgs/msg/{path.stem}")
+    store.register(definitions)
+    return store
+
+
+def make(typename: str, /, **fields: Any) -> Any:
+    """A message that can be written to a bag."""
+    return typestore().types[typename](**fields)
+
+
+class BagWriter:
+    """Writes messages to topics, which come into being as they are used."""
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        self._connections: dict[str, Connection] = {}
+
+    def write(self, topic: str, message: Any, header: Any, *, latched: bool = False) -> None:
+        """Record a message at the time in `header`."""
+        if topic not in self._connections:
+            self._connections[topic] = self._writer.add_connection(
+                f"/{topic}", message.__msgtype__, typestore=typestore(), offered_qos_profiles=[_LATCHED] * latched
+            )
+        time = max(header.stamp.sec * 10**9 + header.stamp.nanosec, 0)
+        self._writer.write(self._connections[topic], time, typestore().serialize_cdr(message, message.__msgtype__))
+
+    def write_frame(self, frame: Frame, header: Any) -> None:
+        """Record a frame as a camera would publish it, under the names that the detector listens to."""
+        size = frame.image.shape[1], frame.image.shape[0]
+        # A frame without a camera gets the all-zero K of an uncalibrated one, or it would inherit another frame's.
+        info = messages.camera_info_message(make, header, frame.camera or _ANY_CAMERA, size)
+        if frame.camera is None:
+            info.k[:] = info.p[:] = 0
+        self.write(CAMERA_INFO, info, header)
+        self.write(IMAGE, messages.image_message(make, header, frame.image), header)
+
+
+@contextmanager
+def open_bag_writer(out: Path, *, overwrite: bool, source: Path | None) -> Iterator[BagWriter]:
+    """A rosbag2 folder, or one file if `out` ends in .mcap. It appears when the block ends without an error."""
+    if out.suffix.lower() in (".bag", ".db3"):
+        raise InputError(f"{out}: bags are written as MCAP; name a folder, or a file that ends in .mcap")
+    if out.suffix.lower() == ".mcap":
+        if out.exists() and source and out.samefile(source):
+            raise InputError(f"{out}: writing here would replace the input; name another file")
+        if out.exists() and not overwrite:
+            raise InputError(f"{out}: this file exists; name another or give --overwrite")
+        with atomic_file(out) as path:
+            with _mcap_writer(path.parent / "bag") as writer:
+                yield writer
+            (path.parent / "bag" / "bag.mcap").rename(path)
+    else:
+        with output_folder(out, marker="metadata.yaml", overwrite=overwrite, source=source) as folder:
+            with _mcap_writer(folder / "bag") as writer:
+                yield writer
+            for path in list((folder / "bag").iterdir()):
+                path.rename(folder / path.name)
+            (folder / "bag").rmdir()
+
+
+@contextmanager
+def _mcap_writer(folder: Path) -> Iterator[BagWriter]:
+    writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
+    writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+    with writer:
+        yield BagWriter(writer)

@@ -1,0 +1,94 @@
+"""The result folder."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from ism_perception.annotation import DEPTH, PARTS
+from ism_perception.arrays import Array
+from ism_perception.data.folders import file_name, list_folders
+from ism_perception.data.formats.native import CHANNELS, CLASSES
+from ism_perception.data.label_images import read_depth, read_instances, read_labels, read_values
+from ism_perception.data.output_folder import NativeFolder, millimetres, output_folder
+from ism_perception.data.records import DETECTIONS, detection_record, read_records, record_detection
+from ism_perception.data.text import expecting, read_names
+from ism_perception.data.threads import write_behind
+from ism_perception.frame import Frame
+from ism_perception.scene import Scene
+
+RELATIVE_DEPTH = "relative_depth"
+RELATIVE_DEPTH_ZERO = 32_768
+Overlay = Callable[[Array, Scene], Array]
+Write = Callable[[Frame, Scene], None]
+
+
+@contextmanager
+def write_results(
+    out: Path | str,
+    *,
+    source: Path | None = None,
+    keep_images: bool = False,
+    overwrite: bool = False,
+    overlay: Overlay | None = None,
+) -> Iterator[Write]:
+    """Yield ``write(frame, scene)``. The folder appears when the block ends without an error.
+
+    Files are made on another thread, `overlay` included, so the caller must not change what it has passed.
+    `source` is the input, which is recorded and never replaced.
+    """
+    with output_folder(Path(out), marker=DETECTIONS, overwrite=overwrite, source=source) as folder:
+        output = NativeFolder(folder)
+        labels: dict[str, tuple[str, ...]] = {}
+
+        def write(frame: Frame, scene: Scene) -> None:
+            output.add_instances(frame.name, scene.instances)
+            for channel, values in {**scene.channels, PARTS: scene.parts}.items():
+                output.add_channel(channel, frame.name, values)
+            labels.update({name: names for name, names in scene.channel_labels.items() if name in scene.channels})
+            labels[PARTS] = scene.part_names
+            if frame.camera:
+                output.add_channel(DEPTH, frame.name, scene.depth)
+            elif (relative := millimetres(scene.relative_depth, RELATIVE_DEPTH_ZERO)).any():
+                output.add_picture(RELATIVE_DEPTH, frame.name, relative)
+            if keep_images:
+                output.add_photo(frame)
+            if overlay:
+                output.add_picture("overlays", frame.name, overlay(frame.image, scene), ".jpg")
+            detections = [detection_record(detection) for detection in scene.detections]
+            lines.write(json.dumps({"frame": frame.name, "stamp": frame.stamp, "detections": detections}) + "\n")
+
+        with (folder / DETECTIONS).open("w", encoding="utf-8") as lines, write_behind(write) as submit:
+            yield submit
+        output.finish(labels)
+
+
+def read_results(folder: Path | str) -> Iterator[tuple[str, float | None, Scene]]:
+    """Each frame's name, stamp and scene. `records.read_records` is much faster where no image is needed."""
+    folder = Path(folder)
+    for record in read_records(folder):
+        with expecting(folder / DETECTIONS, f"the detections of frame {record['frame']!r}"):
+            name, detections = file_name(record["frame"]), tuple(map(record_detection, record["detections"]))
+        instances = read_instances(folder / "instances" / f"{name}.png")[0]
+        part_names = tuple(read_names(folder / CLASSES))
+        depth, relative = (
+            read_depth(path, check_unit=False) if path.exists() else np.full(instances.shape, np.nan, np.float32)
+            for path in (folder / kind / f"{name}.png" for kind in (DEPTH, RELATIVE_DEPTH))
+        )
+        scene = Scene(
+            detections=detections,
+            instances=instances,
+            parts=read_labels(folder / PARTS / f"{name}.png", len(part_names)),
+            part_names=part_names,
+            depth=depth,
+            relative_depth=relative - np.float32(RELATIVE_DEPTH_ZERO / 1000),
+        )
+        for place in list_folders(folder / CHANNELS):
+            if (place / CLASSES).exists():
+                scene.channel_labels[place.name] = names = tuple(read_names(place / CLASSES))
+                scene.channels[place.name] = read_labels(place / f"{name}.png", len(names))
+            else:
+                scene.channels[place.name] = read_values(place / f"{name}.npz", instances.size)
+        yield name, record.get("stamp"), scene

@@ -1,0 +1,43 @@
+"""Decoding ahead of the pipeline and writing behind it. Queues are short, so memory stays flat."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+
+_QUEUE = 3
+
+
+def read_ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
+    """The same items, none of which may be None, made on another thread. An error arrives in its turn."""
+    with ThreadPoolExecutor(1, "ism-read") as pool:
+        pending = deque(pool.submit(next, items, None) for _ in range(_QUEUE))
+        try:
+            while (item := pending.popleft().result()) is not None:
+                pending.append(pool.submit(next, items, None))
+                yield item
+        finally:
+            pool.shutdown(cancel_futures=True)
+            items.close()
+
+
+@contextmanager
+def write_behind(write: Callable[..., None]) -> Iterator[Callable[..., None]]:
+    """Yield a function that has `write` called on another thread, in order. Errors come out of a later call."""
+    pool = ThreadPoolExecutor(1, "ism-write")
+    pending: deque[Future[None]] = deque()
+
+    def submit(*arguments: Any) -> None:
+        pending.append(pool.submit(write, *arguments))
+        if len(pending) > _QUEUE:
+            pending.popleft().result()
+
+    try:
+        yield submit
+        for future in pending:
+            future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)

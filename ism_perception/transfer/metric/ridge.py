@@ -7,7 +7,7 @@ import numpy as np
 from ism_perception.arrays import Array
 from ism_perception.kernels import expect
 
-_STRENGTHS = np.geomspace(0.03, 3000, 11)
+_STRENGTHS = np.geomspace(0.003, 3000, 13)
 _BLOCK = 64
 """About how many examples are held out together."""
 

@@ -1,8 +1,9 @@
 """Opening a data set of any format."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar, overload
 
@@ -15,6 +16,8 @@ from ism_perception.data.images import list_images, read_image
 from ism_perception.data.layers import NoAnnotations, Sample, annotated_image, cut_objects
 from ism_perception.errors import InputError
 from ism_perception.frame import Frame
+
+logger = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 
@@ -65,7 +68,10 @@ def open_dataset(
             f"{path}: no annotations: expected images/ beside instances/, masks/ or parts/, "
             "or a COCO, LabelMe, YOLO, Pascal VOC or KITTI export"
         )
-    return Lazy(samples, partial(_annotated_image, exhaustive=_seems_exhaustive(samples, path)))
+    warn = cache(
+        partial(logger.warning, "%s: the calibration is for %dx%d, so photos of another size go without", path)
+    )
+    return Lazy(samples, partial(_annotated_image, exhaustive=_seems_exhaustive(samples, path), warn=warn))
 
 
 def open_backgrounds(folder: Path | str) -> Sequence[Frame]:
@@ -113,9 +119,12 @@ def _seems_exhaustive(samples: list[Sample], path: Path) -> bool:
     return not portraits
 
 
-def _annotated_image(sample: Sample, exhaustive: bool) -> AnnotatedImage:
+def _annotated_image(sample: Sample, exhaustive: bool, warn: Callable[..., None]) -> AnnotatedImage:
     name, photo, layers = sample()
     image = photo.read()
-    camera = layers.camera if layers.camera and layers.camera.fits(image) else None
+    camera = layers.camera
+    if camera and camera.size and not camera.fits(image):
+        warn(*camera.size)
+        camera = None
     layers.exhaustive = exhaustive if layers.exhaustive is None else layers.exhaustive
     return annotated_image(Frame(image=image, name=name, camera=camera), layers)

@@ -33,11 +33,9 @@ class Flattener:
                 continue
             instances[region(found.box)][found.mask] = number
             for name, channel in found.channels.items():
-                if isinstance(channel, LabelSets):
-                    values, blank = self._values(name, channel), np.uint8(0)
-                else:
-                    values, blank = channel, np.float32(np.nan)
+                values = self._values(name, channel) if isinstance(channel, LabelSets) else channel
                 if name not in channels:
+                    blank = np.uint8(0) if isinstance(channel, LabelSets) else np.float32(np.nan)
                     channels[name] = np.full((*shape, *values.shape[2:]), blank)
                 channels[name][region(found.box)][found.mask] = values[found.mask]
         records = [_record(number, found) for number, found in zip(numbers, annotated.objects, strict=True)]

@@ -108,7 +108,7 @@ def _roles(
     objects = named_classes(labels, class_name)
     if not objects:
         outer = labels - _lying_inside(photos, labels)
-        if len(outer) >= 3 and np.mean([_is_one_assembly(photo) for photo in photos] or [0]) >= 2 / 3:
+        if len(outer) >= 3 and np.mean([_is_one_assembly(photo) for photo in photos] or [False]) >= 2 / 3:
             logger.warning(
                 "%s: no label outlines a whole object, so all are read as parts of one object a photo", source
             )

@@ -56,7 +56,7 @@ def open_frames(
         raise InputError(f"{path}: no such file or folder")
     stream: Stream
     total: int | None
-    every_size = None
+    some_fit = False
     if is_bag(path):
         bag = Bag(path)
         topic = choose_topic(bag, topic)
@@ -69,8 +69,7 @@ def open_frames(
         photos = _list_photos(path)
         cameras = _cameras(path, rectified) if camera is None else lambda _: None
         stream, total = partial(_photo_frames, photos, cameras), len(photos)
-        every_size = (Photo(photo).shape[::-1] for photo in photos)
-    some_fit = bool(camera and every_size and camera.size in every_size)
+        some_fit = camera is not None and any(camera.size in (None, Photo(photo).shape[::-1]) for photo in photos)
     return Frames(partial(_finish, stream, path, camera, fps, some_fit), total)
 
 

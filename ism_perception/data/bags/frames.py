@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Generator
 from contextlib import closing
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
@@ -15,6 +16,7 @@ from ism_perception.data.messages import decode_image, is_depth
 from ism_perception.data.text import listing
 from ism_perception.errors import InputError
 from ism_perception.frame import Frame
+from ism_perception.messages import stamp_seconds
 
 logger = logging.getLogger(__name__)
 
@@ -59,15 +61,13 @@ def bag_frames(bag: Bag, topic: str, rectified: bool, *, calibrate: bool = True)
     """The frames on `topic`, each with the latest calibration. Bad ones are passed over, and keep their numbers."""
     info = info_topic(bag, topic) if calibrate else None
     rectified = rectified or bool(re.search(r"[/_]rect(ified)?(\b|_)", topic))
-    complaints: set[str] = set()
+    warn = cache(partial(logger.warning, "%s: %s: %s; such frames get no depth or position", bag.path, info))
 
     def read_info(raw: Raw) -> Camera | None:
         try:
             return camera_from_info(bag.decode(raw), rectified=rectified)
         except InputError as error:
-            if not complaints:
-                logger.warning("%s: %s: %s; such frames get no depth or position", bag.path, raw.topic, error)
-            complaints.add(str(error))
+            warn(str(error))
             return None
 
     # The first frame is often recorded just before its CameraInfo.
@@ -86,7 +86,7 @@ def bag_frames(bag: Bag, topic: str, rectified: bool, *, calibrate: bool = True)
                 if bad <= _BAD_FRAMES_SHOWN and bad <= number:
                     logger.warning("%s", error)
             else:
-                yield Frame(image=image, name=f"{number:06d}", stamp=stamp_of(message, raw), camera=camera)
+                yield Frame(image=image, name=f"{number:06d}", stamp=_stamp(message, raw), camera=camera)
             number += 1
     if bad == number:
         raise first_error or InputError(f"{bag.path}: no message on {topic} can be read")
@@ -94,9 +94,9 @@ def bag_frames(bag: Bag, topic: str, rectified: bool, *, calibrate: bool = True)
         logger.warning("%d of %d frames were passed over; the first: %s", bad, number, first_error)
 
 
-def stamp_of(message: Any, raw: Raw) -> float:
+def _stamp(message: Any, raw: Raw) -> float:
     """The header's stamp in seconds, or the time of recording if the driver left that empty."""
-    return float(message.header.stamp.sec + message.header.stamp.nanosec / 1e9 or raw.time / 1e9)
+    return stamp_seconds(message.header) or raw.time / 1e9
 
 
 def _first(bag: Bag, topic: str, count: int) -> list[Raw]:

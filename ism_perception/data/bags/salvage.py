@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import lz4.frame
 from rosbags.rosbag1.reader import Header, ReaderError, RecordType
@@ -56,7 +56,7 @@ def salvage(path: Path) -> Iterator[Raw]:
             yield from _sqlite(path)
 
 
-def _mcap(file: IO[bytes], schemas: dict[int, str], channels: dict[int, tuple[str, str]]) -> Iterator[Raw]:
+def _mcap(file: BinaryIO, schemas: dict[int, str], channels: dict[int, tuple[str, str]]) -> Iterator[Raw]:
     while len(head := file.read(9)) == 9:
         kind, length = struct.unpack("<BQ", head)
         content = _take(file, length)
@@ -78,7 +78,7 @@ def _mcap(file: IO[bytes], schemas: dict[int, str], channels: dict[int, tuple[st
             yield Raw(*channels[number], time, record.read())
 
 
-def _ros1(file: IO[bytes], connections: dict[int, tuple[str, str]]) -> Iterator[Raw]:
+def _ros1(file: BinaryIO, connections: dict[int, tuple[str, str]]) -> Iterator[Raw]:
     while file.read(1):
         file.seek(-1, io.SEEK_CUR)
         header = Header.read(file)
@@ -109,20 +109,20 @@ def _sqlite(path: Path) -> Iterator[Raw]:
             yield Raw(topics[topic][0], topics[topic][1], time, data)
 
 
-def _inflate(content: bytes, compression: str) -> IO[bytes]:
+def _inflate(content: bytes, compression: str) -> BinaryIO:
     """As much as can be had of a chunk that may be incomplete."""
     if compression not in ("", "none"):
         content = _DECOMPRESSORS[compression]().decompress(content, MAX_CHUNK_BYTES)
     return io.BytesIO(content)
 
 
-def _take(file: IO[bytes], length: int) -> bytes:
+def _take(file: BinaryIO, length: int) -> bytes:
     return file.read(min(length, MAX_CHUNK_BYTES))
 
 
-def _unpack(file: IO[bytes], layout: str) -> tuple[int, ...]:
+def _unpack(file: BinaryIO, layout: str) -> tuple[int, ...]:
     return struct.unpack(layout, file.read(struct.calcsize(layout)))
 
 
-def _string(file: IO[bytes]) -> str:
+def _string(file: BinaryIO) -> str:
     return _take(file, *_unpack(file, "<I")).decode()

@@ -40,7 +40,7 @@ _LATCHED = Qos(
 def typestore() -> Typestore:
     """ROS 2's standard messages and ours."""
     store = get_typestore(Stores.ROS2_JAZZY)
-    definitions = {}
+    definitions: dict[str, Any] = {}
     for path in (Path(__file__).parent.parent / "msg").glob("*.msg"):
         definitions |= get_types_from_msg(path.read_text(encoding="utf-8"), f"ism_perception_msgs/msg/{path.stem}")
     store.register(definitions)

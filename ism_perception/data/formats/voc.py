@@ -94,7 +94,8 @@ def _read(
     chosen: set[str],
 ) -> tuple[str, Photo, Layers]:
     if photos is None:
-        raise InputError(f"{(class_files or object_files or [name])[0]}: expected a photo of this name in JPEGImages/")
+        mask = [*(class_files or ()), *(object_files or ())][0]
+        raise InputError(f"{mask}: expected a photo of this name in JPEGImages/, got none")
     photo = Photo(only(photos))
     layers = Layers(instances=np.zeros(photo.shape, np.uint16))
     if object_files:

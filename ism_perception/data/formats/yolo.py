@@ -48,8 +48,8 @@ def find(folder: Path, class_name: str | None, split: str) -> list[Sample] | Non
 
 
 def _class_names(labels: Path) -> dict[int, str] | None:
-    """From the nearest YAML file with `names`, or class list, up to two folders above the labels."""
-    for folder in (labels, *list(labels.parents)[:2]):
+    """From the nearest YAML file with `names`, or class list, between the labels and the top of the export."""
+    for folder in (labels, *labels.parents):
         for path in list_files(folder, {".yaml", ".yml"}):
             content = read_yaml(path) if "data" in name_of(path) or b"names" in path.read_bytes() else None
             if isinstance(content, dict) and (names := content.get("names")):
@@ -59,6 +59,8 @@ def _class_names(labels: Path) -> dict[int, str] | None:
         for name in _NAME_LISTS:
             if (folder / name).is_file():
                 return dict(enumerate(read_names(folder / name)))
+        if folder.name != "labels" and not any(choose_split([folder], split) for split in ("train", "test")):
+            break
     return None
 
 

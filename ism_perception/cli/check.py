@@ -1,0 +1,63 @@
+"""`ism check`."""
+
+from pathlib import Path
+
+import click
+
+from ism_perception.cli.options import EXISTING, OUTPUT, class_option, overwrite_option
+from ism_perception.errors import InputError
+from ism_perception.files import atomic_file
+
+SHEET = Path("ism-check.jpg")
+MAX_TILES = 200
+TILE = (320, 200)
+
+
+@click.command("check")
+@click.argument("dataset", type=EXISTING)
+@click.option("--out", type=OUTPUT, default=SHEET, metavar="SHEET.jpg", help="The contact sheet to write, JPEG or PNG.")
+@class_option
+@overwrite_option
+def command(dataset: Path, out: Path, class_name: str | None, overwrite: bool) -> None:
+    """List every problem in a data set, and draw its annotations.
+
+    The exit status is 1 if there is an error, which would stop training. Warnings may be intended.
+    """
+    import cv2
+    from tqdm import trange
+
+    from ism_perception import drawing
+    from ism_perception.data.check import Findings
+    from ism_perception.data.datasets import open_dataset
+
+    if out.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+        raise InputError(f"{out}: expected a name that ends in .jpg or .png for the contact sheet")
+    if out.exists() and out != SHEET and not overwrite:
+        raise InputError(f"{out}: this file exists; name another or give --overwrite")
+
+    findings, tiles, captions, doubtful_tiles = Findings(), [], [], 0
+    with findings.collecting():
+        photos = open_dataset(dataset, class_name=class_name)
+        stride = -(-len(photos) // MAX_TILES)
+        for index in trange(len(photos), desc="checking", unit="photo", disable=None, leave=False):
+            with findings.collecting():
+                annotated = photos[index]
+                doubtful = findings.add(annotated)
+                if index % stride == 0 or (doubtful and doubtful_tiles < MAX_TILES):
+                    doubtful_tiles += doubtful
+                    tiles.append(drawing.resized_to_fit(drawing.overlay_annotation(annotated), TILE))
+                    captions.append(annotated.frame.name + " (!)" * doubtful)
+    findings.finish()
+
+    for level, lines in (("error", findings.errors), ("warning", findings.warnings)):
+        for line in lines:
+            click.echo(f"{level}: {line}")
+    if tiles:
+        click.echo("\n".join(findings.summary()))
+        size = max(tile.shape[1] for tile in tiles), max(tile.shape[0] for tile in tiles)
+        with atomic_file(out) as staged:
+            staged.write_bytes(cv2.imencode(out.suffix, drawing.contact_sheet(tiles, captions, tile_size=size))[1].data)
+        click.echo(f"Drew {len(tiles)} photos in {out}.")
+    click.echo(f"Errors: {len(findings.errors)}. Warnings: {len(findings.warnings)}.")
+    if findings.errors:
+        raise SystemExit(1)

@@ -2,7 +2,7 @@
 
 # bash and zsh know where this file is. Other shells must source it from the repository's root.
 _ism_file=${BASH_SOURCE:-${ZSH_VERSION:+$0}}
-_ism_venv="$(CDPATH='' cd -- "$(dirname -- "${_ism_file:-scripts/env.sh}")/.." >/dev/null && pwd -P)/.venv"
+_ism_venv="$(CDPATH='' cd -- "$(dirname -- "${_ism_file:-scripts/env.sh}")/.." && pwd -P)/.venv"
 if [ ! -e "$_ism_venv/workspace/install/setup.sh" ]; then
     echo "$_ism_venv is not set up: run 'make setup' first" >&2
     unset _ism_file _ism_venv

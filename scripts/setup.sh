@@ -3,8 +3,6 @@
 # A repeated run does only what is missing. PYTHON names the interpreter (default: python3).
 set -euo pipefail
 cd -P -- "$(dirname -- "$0")/.."
-venv=$PWD/.venv
-workspace=$venv/workspace
 
 fail() {
     echo "setup: $*" >&2
@@ -14,6 +12,20 @@ fail() {
 # One set-up at a time.
 exec 9<scripts
 flock 9
+
+# colcon's scripts break on spaces and the like. In such a checkout, .venv is a link into the user's cache.
+plain() { [ -z "$(printf %s "$1" | LC_ALL=C tr -d 'A-Za-z0-9_./+@-')" ]; }
+venv=$PWD/.venv
+if ! plain "$venv"; then
+    venv=$(realpath -m "${XDG_CACHE_HOME:-$HOME/.cache}")/ism_perception/venv-$(pwd | sha256sum | head -c 12)
+    plain "$venv" || fail "colcon cannot build in $venv; set XDG_CACHE_HOME to a path without spaces or accents"
+fi
+if [ "$(realpath -m .venv)" != "$venv" ]; then
+    rm -rf .venv
+    mkdir -p "$venv"
+    [ -e .venv ] || ln -s "$venv" .venv
+fi
+workspace=$venv/workspace
 
 # The interpreter behind any active venv, which may be the one that is about to be replaced.
 python=$("${PYTHON:-python3}" -c 'import os, sys; print(os.path.realpath(sys._base_executable))')

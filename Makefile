@@ -27,4 +27,5 @@ lock: ## Rewrite the lock files with uv; ARGS=--upgrade moves them to new releas
 	cd requirements && $(COMPILE) ros-wheels.in -c runtime.txt -c dev.txt -o ros-wheels.txt
 
 clean: ## Remove what the other targets installed and built
-	rm -rf "$$(realpath .venv)" .venv .venv-latest
+	[ ! -e .venv/stamp ] || rm -rf "$$(realpath .venv)" .venv
+	rm -rf .venv-latest ism_perception.egg-info

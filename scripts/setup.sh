@@ -13,6 +13,11 @@ fail() {
 exec 9<scripts
 flock 9
 
+if [ -e .venv/pyvenv.cfg ] && [ ! -e .venv/stamp ]; then
+    echo "Moving aside a .venv that this script did not make:"
+    mv -vT --backup=numbered .venv .venv-yours
+fi
+
 # colcon's scripts break on spaces and the like. In such a checkout, .venv is a link into the user's cache.
 plain() { [ -z "$(printf %s "$1" | LC_ALL=C tr -d 'A-Za-z0-9_./+@-')" ]; }
 venv=$PWD/.venv
@@ -44,7 +49,7 @@ else
         fail "the ROS 2 wheels need Python 3.10 to 3.13 on x86-64, got $("$python" -V) on $(uname -m); set PYTHON=..., or source a ROS 2"
 fi
 
-# The stamp is written last, so an interrupted installation starts again.
+# The stamp is filled in last, so an interrupted installation starts again.
 stamp=$(echo "$venv $python $ros" | cat - "${locks[@]}" | sha256sum)
 if [ "$(cat "$venv/stamp" 2>/dev/null)" != "$stamp" ]; then
     command -v "${CXX:-c++}" >/dev/null || fail "found no C++ compiler; on Debian or Ubuntu: apt install build-essential"
@@ -53,8 +58,10 @@ if [ "$(cat "$venv/stamp" 2>/dev/null)" != "$stamp" ]; then
         fail "$python lacks its headers or its venv module; on Debian or Ubuntu: apt install python3-dev python3-venv"
 
     echo "Installing the libraries into $venv (ROS 2: $ros). This happens once."
-    rm -f "$venv/stamp"
-    "$python" -m venv --clear "${venv_options[@]}" "$venv"
+    mkdir -p "$venv"
+    : >"$venv/stamp"
+    find "$venv" -mindepth 1 -maxdepth 1 ! -name stamp -exec rm -rf {} +
+    "$python" -m venv "${venv_options[@]}" "$venv"
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --no-compile "${locks[@]/#/--requirement=}"
     if [ "$ros" = wheels ]; then
         # The wheels name include folders of the machine that built them.

@@ -1,7 +1,7 @@
 """Labelled shapes, as in LabelMe, COCO and YOLO: which labels are objects, which are parts, and their painting."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ import numpy as np
 
 from ism_perception.annotation import BACKGROUND, PARTS, LabelSets
 from ism_perception.arrays import Array, bounding_box
-from ism_perception.data.classes import choose_classes, named_classes
+from ism_perception.data.classes import PHOTOS_A_LABEL, Region, choose_roles, thumbnail
 from ism_perception.data.folders import name_of
 from ism_perception.data.images import Photo, upright
 from ism_perception.data.layers import Layers, Sample, is_background, label_sets
@@ -25,8 +25,6 @@ from ism_perception.frame import MAX_SIDE
 logger = logging.getLogger(__name__)
 
 IGNORE = "__ignore__"
-_PHOTOS_A_LABEL = 8
-_SURVEY_SIDE = 256
 
 
 @dataclass(frozen=True)
@@ -89,7 +87,7 @@ def deferred(error: InputError) -> Sample:
 def to_samples(drawings: list[Drawing], class_name: str | None, source: Path) -> list[Sample]:
     """Decide, for the whole data set, which labels are its objects and which their parts."""
     labels = {s.label for d in drawings for s in d.shapes if not is_background(s.label) and not _is_ignored(s.label)}
-    objects, parts = _roles(drawings, labels, class_name, source)
+    objects, parts = choose_roles(_survey(drawings, labels) if len(labels) > 1 else [], labels, class_name, source)
     if len(parts) >= MAX_NAMES - 1:
         raise InputError(f"{source}: expected at most {MAX_NAMES - 2} part labels, got {len(parts)}")
     return [partial(_paint, drawing, objects, sorted(parts)) for drawing in drawings]
@@ -99,61 +97,18 @@ def _is_ignored(label: str) -> bool:
     return label.strip("_ ").casefold() in ("ignore", "dontcare")
 
 
-def _roles(
-    drawings: list[Drawing], labels: set[str], class_name: str | None, source: Path
-) -> tuple[set[str], set[str]]:
-    if len(labels) <= 1:
-        return labels, set()
-    photos = _survey(drawings, labels)
-    objects = named_classes(labels, class_name)
-    if not objects:
-        outer = labels - _lying_inside(photos, labels)
-        if len(outer) >= 3 and np.mean([_is_one_assembly(photo) for photo in photos] or [False]) >= 2 / 3:
-            logger.warning(
-                "%s: no label outlines a whole object, so all are read as parts of one object a photo", source
-            )
-            return set(), labels
-        objects = choose_classes(outer, class_name, source)
-    return objects, _lying_inside(photos, objects) - objects
-
-
-def _survey(drawings: list[Drawing], labels: set[str]) -> list[list[tuple[Shape, Array]]]:
-    """Small masks of the shapes on enough photos to see each label several times."""
+def _survey(drawings: list[Drawing], labels: set[str]) -> list[list[Region]]:
+    """The shapes on enough photos to see each label several times."""
     seen: Counter[str] = Counter()
     photos = []
     for drawing in drawings:
         present = {shape.label for shape in drawing.shapes} & labels
-        if any(seen[label] < _PHOTOS_A_LABEL for label in present):
+        if any(seen[label] < PHOTOS_A_LABEL for label in present):
             with suppress(InputError):  # It is raised again when that photo is read.
-                photo = drawing.photo()
-                step = max(max(photo.shape) // _SURVEY_SIDE, 1)
-                small = [(shape, mask[::step, ::step].copy()) for shape, mask in drawing.masks(photo, labels)]
-                photos.append([(shape, mask) for shape, mask in small if mask.any()])
+                masks = drawing.masks(drawing.photo(), labels)
+                photos.append([Region(shape.label, thumbnail(mask), shape.is_box) for shape, mask in masks])
                 seen.update(present)
-    return [photo for photo in photos if photo]
-
-
-def _lying_inside(photos: list[list[tuple[Shape, Array]]], containers: set[str]) -> set[str]:
-    """The labels of which most shapes lie mostly inside a larger shape, no mere box, labelled one of `containers`."""
-    votes = defaultdict(list)
-    for photo in photos:
-        outer = [(s.label, mask, np.count_nonzero(mask)) for s, mask in photo if s.label in containers and not s.is_box]
-        for shape, mask in photo:
-            area = np.count_nonzero(mask)
-            larger = (other for label, other, size in outer if label != shape.label and size > area)
-            votes[shape.label].append(any(np.count_nonzero(other & mask) >= 0.7 * area for other in larger))
-    return {label for label, inside in votes.items() if np.mean(inside) > 0.6}
-
-
-def _is_one_assembly(photo: list[tuple[Shape, Array]]) -> bool:
-    """Whether three or more labels adjoin in one clump that holds most of what is drawn."""
-    union = np.any([mask for _, mask in photo], axis=0)
-    x0, y0, x1, y1 = bounding_box(union)
-    gap = max(max(x1 - x0, y1 - y0) // 16, 3)
-    clumps = cv2.connectedComponents(cv2.dilate(union.view(np.uint8), np.ones((gap, gap), np.uint8)))[1]
-    largest = clumps == np.bincount(clumps[union]).argmax()
-    joined = {shape.label for shape, mask in photo if not shape.is_box and largest[mask].any()}
-    return len(joined) >= 3 and largest[union].mean() >= 0.8
+    return photos
 
 
 def _paint(drawing: Drawing, objects: set[str], parts: list[str]) -> tuple[str, Photo, Layers]:

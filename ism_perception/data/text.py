@@ -14,6 +14,8 @@ from ism_perception.errors import InputError
 MAX_YAML_BYTES = 2**20
 MAX_NAMES = 255
 _NUMBERED = re.compile(r"(\d{1,3})(?:\s*[:=;,\t]\s*|\.?\s+)(.+)")
+_QUOTED = re.compile(r'"([^"]|"")*"')
+_MISLEADING = re.compile(r'^$|^[#",]|,$|;|^\d+\W')
 
 
 @contextmanager
@@ -70,7 +72,7 @@ def read_lines(path: Path) -> list[str]:
 
 def read_names(path: Path) -> list[str]:
     """A class list: name k is that of value k. Lines may carry their number, and then a header may precede them."""
-    lines = [line.replace('"', "").strip() for line in read_lines(path)]
+    lines = read_lines(path)
     numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
     if len(numbered) >= max(len(lines) - 1, 2) and _NUMBERED.fullmatch(lines[-1]):
         by_number = {int(match[1]): match[2] for match in numbered}
@@ -80,13 +82,15 @@ def read_names(path: Path) -> list[str]:
     elif len(lines) == 1:
         lines = [name.strip() for name in re.split(r"[;,\t]", lines[0])]
     for line in lines:
-        if re.search(r"[;\t\0]", line):
+        if re.search(r"[;\t\0]", line) and not _QUOTED.fullmatch(line):
             raise InputError(f"{path}: expected one name a line, got {line[:60]!r}; join possibilities with |")
     if not 0 < len(lines) <= MAX_NAMES:
         raise InputError(f"{path}: expected 1 to {MAX_NAMES} names, one a line, got {len(lines)}")
-    return lines
+    return [line[1:-1].replace('""', '"') if _QUOTED.fullmatch(line) else line for line in lines]
 
 
 def write_names(path: Path, names: Iterable[str]) -> None:
-    """Write a class list."""
-    path.write_text("".join(f"{' '.join(name.split())}\n" for name in names), encoding="utf-8")
+    """Write a class list. A name that would read back as something else is quoted, as in CSV."""
+    lines = (" ".join(name.split()) for name in names)
+    quoted = ('"' + line.replace('"', '""') + '"' if _MISLEADING.search(line) else line for line in lines)
+    path.write_text("".join(f"{line}\n" for line in quoted), encoding="utf-8")

@@ -1,5 +1,6 @@
 """Pascal VOC masks, as the challenge, CVAT and LabelMe write them: an image of classes, and often one of objects."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -7,12 +8,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ism_perception.annotation import BACKGROUND, PARTS, LabelSets
 from ism_perception.arrays import Array
-from ism_perception.data.classes import choose_classes, named_classes
+from ism_perception.data.classes import PHOTOS_A_LABEL, Region, choose_roles, named_classes, thumbnail
 from ism_perception.data.folders import by_name, choose_split, list_files, only
 from ism_perception.data.images import Photo, list_images
 from ism_perception.data.label_images import UNKNOWN, read_instances, read_labels
-from ism_perception.data.layers import Layers, Sample, is_background
+from ism_perception.data.layers import Layers, Sample, is_background, label_sets
 from ism_perception.data.text import expecting, read_lines, read_names
 from ism_perception.errors import InputError
 
@@ -24,21 +26,30 @@ _MIN_REGION_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class _Classes:
-    names: list[str]
-    colours: list[int] | None = None
+class _Export:
+    """Files by photo name, and the classes' names and colours by value."""
 
-    def read(self, path: Path) -> Array:
-        return read_labels(path, len(self.names), self.colours)
+    photos: dict[str, list[Path]]
+    classes: dict[str, list[Path]]
+    objects: dict[str, list[Path]]
+    names: list[str]
+    colours: list[int] | None
+
+    def values(self, name: str) -> Array:
+        return read_labels(only(self.classes[name]), len(self.names), self.colours)
+
+    def labels_in(self, values: Array) -> dict[int, str]:
+        found = np.flatnonzero(np.bincount(values.ravel())[:UNKNOWN]).tolist()
+        return {value: self.names[value] for value in found if not is_background(self.names[value])}
 
 
 def find(folder: Path, class_name: str | None, split: str) -> list[Sample] | None:
     """The photos in ``JPEGImages/`` that have a mask in ``SegmentationClass/`` or ``SegmentationObject/``."""
-    class_files, object_files = (
+    classes, objects = (
         by_name(list_images(folder / f"{kind}PNG") or list_images(folder / kind))
         for kind in ("SegmentationClass", "SegmentationObject")
     )
-    names = list(class_files or object_files)
+    names = list(classes or objects)
     if not names:
         return None
     lists = list_files(folder / "ImageSets" / "Segmentation", {".txt"})
@@ -46,68 +57,69 @@ def find(folder: Path, class_name: str | None, split: str) -> list[Sample] | Non
         wanted = set(read_lines(listed))
         names = [name for name in names if name in wanted]
     photos = by_name(list_images(folder / "JPEGImages") or list_images(folder / "images"))
-    classes = _read_classes(folder)
-    chosen = named_classes(classes.names, class_name)
-    if not chosen:
-        chosen = choose_classes(
-            _classes_in_use(classes, [paths[0] for paths in class_files.values()]), class_name, folder
-        )
-    return [
-        partial(_read, name, photos.get(name), class_files.get(name), object_files.get(name), classes, chosen)
-        for name in names
-    ]
+    export = _Export(photos, classes, objects, *_read_classes(folder))
+    chosen, parts = _roles(export, class_name, folder)
+    return [partial(_read, export, name, chosen, sorted(parts)) for name in names]
 
 
-def _read_classes(folder: Path) -> _Classes:
+def _read_classes(folder: Path) -> tuple[list[str], list[int] | None]:
     if (path := folder / "labelmap.txt").exists():
         with expecting(path, "lines of name:red,green,blue::"):
             rows = [line.split(":") for line in read_lines(path)]
             colours = [int.from_bytes(bytes(map(int, row[1].split(","))), "big") for row in rows]
-            return _Classes([row[0].strip() for row in rows], colours)
+            return [row[0].strip() for row in rows], colours
     for name in ("class_names.txt", "classes.txt", "labels.txt"):
         if (folder / name).exists():
             names = [name for name in read_names(folder / name) if name != "__ignore__"]
-            return _Classes(names if any(map(is_background, names)) else ["background", *names])
-    return _Classes(_CHALLENGE_CLASSES.split())
+            return names if any(map(is_background, names)) else [BACKGROUND, *names], None
+    return _CHALLENGE_CLASSES.split(), None
 
 
-def _classes_in_use(classes: _Classes, paths: list[Path]) -> set[str]:
-    labels = {name for name in classes.names if not is_background(name)}
-    if len(labels) == 1:
-        return labels
-    used: set[str] = set()
-    for path in paths:
-        try:
-            values = np.flatnonzero(np.bincount(classes.read(path).ravel())[:UNKNOWN])
-        except InputError:
-            continue  # It is raised again when that photo is read.
-        used.update(classes.names[value] for value in values)
-    return used & labels
+def _roles(export: _Export, class_name: str | None, folder: Path) -> tuple[set[str], set[str]]:
+    """The classes of objects and of parts. Where one object commonly covers several classes, those are its parts."""
+    declared = {name for name in export.names if not is_background(name)}
+    if len(declared) == 1:
+        return declared, set()
+    labels: set[str] = set()
+    photos, mixed = [], []
+    for name in export.classes:
+        with suppress(InputError):  # It is raised again when that photo is read.
+            values = export.values(name)
+            present = export.labels_in(values)
+            if len(photos) < 4 * PHOTOS_A_LABEL:
+                small = thumbnail(values)
+                photos.append([Region(label, small == value) for value, label in present.items()])
+                instances = read_instances(only(export.objects[name]))[0] if name in export.objects else None
+                if instances is not None and instances.shape == values.shape:
+                    numbers = np.unique(instances[instances > 0])
+                    mixed += [len(export.labels_in(values[instances == number])) > 1 for number in numbers]
+            labels.update(present.values())
+    if mixed and np.mean(mixed) > 0.5:
+        return named_classes(labels, class_name), labels - named_classes(labels, class_name)
+    return choose_roles(photos, labels, class_name, folder)
 
 
-def _read(
-    name: str,
-    photos: list[Path] | None,
-    class_files: list[Path] | None,
-    object_files: list[Path] | None,
-    classes: _Classes,
-    chosen: set[str],
-) -> tuple[str, Photo, Layers]:
-    if photos is None:
-        mask = [*(class_files or ()), *(object_files or ())][0]
+def _read(export: _Export, name: str, chosen: set[str], parts: list[str]) -> tuple[str, Photo, Layers]:
+    if name not in export.photos:
+        mask = (export.classes or export.objects)[name][0]
         raise InputError(f"{mask}: expected a photo of this name in JPEGImages/, got none")
-    photo = Photo(only(photos))
+    photo = Photo(only(export.photos[name]))
     layers = Layers(instances=np.zeros(photo.shape, np.uint16))
-    if object_files:
-        path = only(object_files)
+    if name in export.objects:
+        path = only(export.objects[name])
         layers.instances, layers.ignore = (photo.align(layer, path) for layer in read_instances(path))
-    if class_files:
-        values = photo.align(classes.read(only(class_files)), class_files[0])
-        figure = np.isin(values, [value for value, label in enumerate(classes.names) if label in chosen])
-        layers.instances = layers.instances * figure if object_files else _regions(figure)
+    if name in export.classes:
+        values = photo.align(export.values(name), export.classes[name][0])
+        figure = np.isin(values, [value for value, label in enumerate(export.names) if label in {*chosen, *parts}])
+        layers.instances = layers.instances * figure if name in export.objects else _regions(figure)
         layers.ignore = values == UNKNOWN
+        if parts:
+            table = np.zeros(256, np.uint8)
+            table[: len(export.names)] = [parts.index(label) + 1 if label in parts else 0 for label in export.names]
+            layers.channels[PARTS] = LabelSets(table[values], label_sets([BACKGROUND, *parts]))
         for number in np.unique(layers.instances[layers.instances > 0]).tolist():
-            layers.details[number] = {"class_name": classes.names[values[layers.instances == number][0]]}
+            own = chosen.intersection(export.labels_in(values[layers.instances == number]).values())
+            layers.details[number] = {"class_name": min(own, default=None)}
     return name, photo, layers
 
 

@@ -1,0 +1,62 @@
+"""Bags as a robot's recorder leaves them."""
+
+import numpy as np
+from exports import PIXELS
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_typestore
+
+from ism_perception import messages
+from ism_perception.camera import Camera
+
+CAMERA = Camera(fx=80, fy=80, cx=45, cy=30, size=(90, 60))
+STORAGES = ["mcap", "mcap-zstd", "db3", "bag", "bag-lz4", "bag-bz2"]
+_STORES = {False: get_typestore(Stores.ROS2_JAZZY), True: get_typestore(Stores.ROS1_NOETIC)}
+
+
+def picture(index):
+    return np.roll(PIXELS, index, axis=0)
+
+
+def camera_topics(count, image="/front/image_raw", info="/front/camera_info"):
+    """(topic, content) in the order of recording: each picture, then its calibration."""
+    return [row for index in range(count) for row in ((image, picture(index)), (info, CAMERA))]
+
+
+def record(folder, storage, rows):
+    """A bag of pictures, cameras and raw bytes. Row k has the stamp 100 + k, and is recorded much later."""
+    ros1, compression = storage.startswith("bag"), storage.partition("-")[2].upper()
+    store = _STORES[ros1]
+
+    def make(name, **fields):
+        if ros1 and name.endswith("Header"):
+            fields["seq"] = 0
+        return store.types[name](**{k.upper() if ros1 and len(k) == 1 else k: v for k, v in fields.items()})
+
+    path = folder / ("run.bag" if ros1 else "run")
+    if ros1:
+        writer = rosbag1.Writer(path)
+        writer.chunk_threshold = 40_000
+        if compression:
+            writer.set_compression(writer.CompressionFormat[compression])
+    else:
+        plugin = rosbag2.StoragePlugin.SQLITE3 if storage == "db3" else rosbag2.StoragePlugin.MCAP
+        writer = rosbag2.Writer(path, version=8, storage_plugin=plugin)
+        if compression:
+            writer.set_compression(rosbag2.CompressionMode.STORAGE, rosbag2.CompressionFormat.ZSTD)
+    connections = {}
+    with writer:
+        for index, (topic, content) in enumerate(rows):
+            header = messages.header_message(make, 100 + index, "front")
+            if isinstance(content, Camera):
+                message = messages.camera_info_message(make, header, content, content.size)
+            elif isinstance(content, bytes):
+                data = np.frombuffer(content, np.uint8)
+                message = make("sensor_msgs/msg/CompressedImage", header=header, format="png", data=data)
+            else:
+                message = messages.image_message(make, header, content)
+            kind = message.__msgtype__
+            if topic not in connections:
+                connections[topic] = writer.add_connection(topic, kind, typestore=store)
+            serialize = store.serialize_ros1 if ros1 else store.serialize_cdr
+            writer.write(connections[topic], (5000 + index) * 10**9, serialize(message, kind))
+    return path

@@ -1,0 +1,91 @@
+import threading
+
+import cv2
+import numpy as np
+import pytest
+from exports import HEIGHT, PIXELS, WIDTH, native, save, write
+
+from ism_perception.camera import Camera
+from ism_perception.data.calibration import write_camera
+from ism_perception.data.sources import open_frames
+from ism_perception.errors import InputError
+
+CAMERA = Camera(fx=80, fy=80, cx=45, cy=30, size=(WIDTH, HEIGHT))
+
+
+def video(path, count=12):
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"MJPG"), 20, (WIDTH, HEIGHT))
+    for index in range(count):
+        writer.write(PIXELS // 8 + index * 5)
+    writer.release()
+    return path
+
+
+def test_loose_photos_are_a_sequence_only_with_a_rate(tmp_path):
+    for name in ("10.png", "9.JPG"):
+        save(tmp_path / name, PIXELS)
+    write(tmp_path / "notes.txt", "passed over")
+    frames = open_frames(tmp_path)
+    assert frames.total == 2 and [(frame.name, frame.stamp) for frame in frames] == [("9", None), ("10", None)]
+    assert [frame.stamp for frame in open_frames(tmp_path, fps=4)] == [0, 0.25]
+    assert [frame.name for frame in open_frames(tmp_path / "10.png")] == ["10"]
+
+
+def test_a_data_sets_calibration_serves_the_frames_that_it_fits(tmp_path):
+    write_camera(native(tmp_path) / "camera_info.yaml", CAMERA)
+    save(tmp_path / "images/a.png", PIXELS[1:])
+    assert [frame.camera for frame in open_frames(tmp_path)] == [None, CAMERA, CAMERA]
+    other = Camera(fx=70, fy=70, cx=45, cy=30, size=(WIDTH, HEIGHT))
+    assert [frame.camera for frame in open_frames(tmp_path, camera=other)] == [None, other, other]
+
+
+def test_a_given_calibration_that_fits_no_frame_is_refused(tmp_path):
+    with pytest.raises(InputError, match="calibration is for 90x60, and frame a is 90x59"):
+        list(open_frames(save(tmp_path / "a.png", PIXELS[1:]), camera=CAMERA))
+
+
+def test_a_video_has_numbers_and_times(tmp_path):
+    frames = open_frames(video(tmp_path / "my clip.AVI"))
+    assert frames.total == 12 and [frame.name for frame in frames][::11] == ["000000", "000011"]
+    np.testing.assert_allclose([frame.stamp for frame in frames], np.arange(12) / 20, atol=1e-6)
+    np.testing.assert_allclose(np.diff([frame.image.mean() for frame in frames]), 5, atol=1.5)
+
+
+def test_a_video_that_is_cut_short_gives_what_it_holds(tmp_path, caplog):
+    path = video(tmp_path / "a.avi", 40)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert 5 < len(list(open_frames(path))) < 25 and "of its 40 frames" in caplog.text
+
+
+def test_stopping_early_leaves_no_thread(tmp_path):
+    frames = iter(open_frames(video(tmp_path / "a.avi")))
+    next(frames)
+    frames.close()
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("ism-read")]
+
+
+def test_a_broken_photo_fails_in_its_turn(tmp_path):
+    save(tmp_path / "a.png", PIXELS)
+    write(tmp_path / "b.png", "no picture")
+    frames = iter(open_frames(tmp_path))
+    assert next(frames).name == "a"
+    with pytest.raises(InputError, match=r"b\.png"):
+        next(frames)
+
+
+@pytest.mark.parametrize(
+    ("files", "given", "cause"),
+    [
+        ([], "missing.mp4", "no such file"),
+        (["a.mp4"], "a.mp4", "cannot open this video"),
+        (["a.mcap"], "a.mcap", "no message in it can be read"),
+        (["a.doc"], "a.doc", "expected a photo, a video or a bag"),
+        (["a.jpg", "a.png"], "", "shares it"),
+        (["train/a.jpg", "test/a.jpg"], "", "name one of test, train"),
+    ],
+)
+def test_bad_input_is_refused_on_opening(tmp_path, files, given, cause):
+    for name in files:
+        write(tmp_path / name, "junk")
+    with pytest.raises(InputError, match=cause):
+        open_frames(tmp_path / given)

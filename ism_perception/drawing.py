@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ism_perception.annotation import PARTS, AnnotatedImage, LabelSets
+from ism_perception.annotation import BACKGROUND, PARTS, AnnotatedImage, LabelSets
 from ism_perception.arrays import Array, Box, box_intersections, region
 from ism_perception.scene import Detection, Landmarks, Scene
 
@@ -150,7 +150,7 @@ def _part_colours(names: tuple[str, ...]) -> Array:
 
 def _set_colours(sets: Sequence[frozenset[str]]) -> Array:
     """(256, 3) look-up table, in which a choice between several parts has the mean of their colours."""
-    names = ("", *sorted(frozenset().union(*sets) - {"background"}))
+    names = ("", *sorted({"body"}.union(*sets) - {BACKGROUND}))
     colours, table = _part_colours(names), np.zeros((256, 3), np.uint8)
     for value, choices in enumerate(sets):
         if chosen := [index for index, name in enumerate(names) if name in choices]:

@@ -19,6 +19,11 @@ class Number(click.FloatRange):
         return number
 
 
+def short_name(path: Path) -> str:
+    """Enough of a path to recognise it, such as 'horses/train', for files that may be passed on."""
+    return "/".join(path.resolve().parts[1:][-2:])
+
+
 # Whoever opens a path reports what is wrong with it, in one line; click would add its usage text.
 EXISTING = OUTPUT = click.Path(path_type=Path, readable=False)
 POSITIVE = Number(min=0, min_open=True)
@@ -36,4 +41,18 @@ topic_option = click.option("--topic", metavar="NAME", help="The image topic to 
 class_option = click.option(
     "--class", "class_name", metavar="NAME", help="The class to use, in a data set that labels several."
 )
-overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is at --out, once the run succeeds.")
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace an earlier output even if it was changed since."
+)
+fps_option = click.option(
+    "--fps",
+    type=Number(0.001, 100_000),
+    metavar="N",
+    help="Frames a second. It makes a folder a tracked sequence, and replaces a video's or bag's own times.",
+)
+mounting_height_option = click.option(
+    "--mounting-height", type=POSITIVE, metavar="METRES", help="A fixed camera's height above a flat road."
+)
+mounting_pitch_option = click.option(
+    "--mounting-pitch", type=float, metavar="RADIANS", help="How far that camera looks below the horizon."
+)

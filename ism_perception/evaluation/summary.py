@@ -14,7 +14,7 @@ def listed(figures: Mapping[str, float], entries: Mapping[str, Entry] = ENTRIES)
 def by_part(figures: Mapping[str, float]) -> dict[str, tuple[float, float]]:
     """Each part's recall and precision."""
     names = [key.removeprefix("recall_") for key in figures if key.startswith("recall_")]
-    return {name: (figures[f"recall_{name}"], figures[f"precision_{name}"]) for name in names}
+    return {n: (figures[f"recall_{n}"], figures[f"precision_{n}"]) for n in names if f"precision_{n}" in figures}
 
 
 def summary(figures: Mapping[str, float]) -> str:
@@ -27,4 +27,9 @@ def summary(figures: Mapping[str, float]) -> str:
 def table(rows: list[tuple[str, str]]) -> str:
     """Two aligned, indented columns."""
     width = max((len(title) for title, _ in rows), default=0)
-    return "\n".join(f"  {title:<{width}}  {value}" for title, value in rows)
+    return "\n".join(printable(f"  {title:<{width}}  {value}") for title, value in rows)
+
+
+def printable(text: str) -> str:
+    """Text from a file, without the control characters that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)

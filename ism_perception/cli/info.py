@@ -1,0 +1,77 @@
+"""`ism info`."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ism_perception.evaluation.summary import printable, summary, table
+
+if TYPE_CHECKING:
+    from ism_perception.model import Model
+
+
+@click.command("info")
+@click.argument("model_name", metavar="MODEL")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, for programs.")
+def command(model_name: str, as_json: bool) -> None:
+    """Show what a model holds, how it was trained, and its terms.
+
+    It needs no backbone and no network.
+    """
+    from ism_perception.model import Model
+
+    model = Model.read(model_name)
+    holds = _contents(model)
+    if as_json:
+        click.echo(json.dumps({"name": model.name, **holds, "info": model.info}, indent=2))
+        return
+    training = {key: value for key, value in model.info.items() if key not in ("held_back", "terms")}
+    lines = [f"Model {model.name}", _table(holds), "Training", _table(training), held_back(model)]
+    lines += [f"Terms: {printable(_words(model.info['terms']))}"] if "terms" in model.info else []
+    click.echo("\n".join(filter(None, lines)))
+
+
+def held_back(model: "Model") -> str:
+    """The model's figures on the photos that training did not learn from."""
+    figures = model.info.get("held_back")
+    if not isinstance(figures, dict):
+        return "No photo was held back, so there are no figures. `ism evaluate` measures a model on other photos."
+    numbers = {key: value for key, value in figures.items() if isinstance(value, int | float)}
+    return f"On held-back photos\n{summary(numbers)}"
+
+
+def _contents(model: "Model") -> dict[str, Any]:
+    from ism_perception.describe.description import Description
+    from ism_perception.features.extractors import LearnedFeatures
+
+    backbone = model.extractor.backbone if isinstance(model.extractor, LearnedFeatures) else None
+    description, codebooks = Description.of(model), (model.search.codebook, model.detail.codebook)
+    return {
+        "parts": model.part_names[1:],
+        "further_channels": model.channel_names,
+        "gives_distance": model.metric is not None,
+        "gives_heading": model.metric is not None and model.metric.pose is not None,
+        "min_height": model.min_height,
+        "landmarks_of_each_view": [len(shape.mean) for shape in model.outlines.shapes],
+        "named_landmarks": sorted({name for names in description.names for name in names if name}),
+        "descriptive_classes": sorted({label for own in description.classifiers if own for label in own.labels}),
+        "codebook_words": sum(len(codebook.words) for codebook in codebooks),
+        "occurrences": sum(len(codebook.occurrences.words) for codebook in codebooks),
+        "backbone": backbone and backbone.hub_id,
+        "needs_only_this_file": backbone is None or bool(backbone.weights),
+    }
+
+
+def _table(facts: dict[str, Any]) -> str:
+    return table([(key.replace("_", " ").capitalize(), _words(value)) for key, value in facts.items()])
+
+
+def _words(value: Any) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{key}: {_words(own)}" for key, own in value.items()) or "none"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_words, value)) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "none" if value is None else str(value)

@@ -30,7 +30,7 @@ class Detectors:
     """The detectors of one view's N landmarks."""
 
     templates: Array
-    """(2, N, F + 1) float32 weights and an offset. Descriptors change in a mirror, so flipped close-ups have their own."""
+    """(2, N, F + 1) float32 weights and an offset. Flipped close-ups have their own: descriptors change in a mirror."""
     inputs: Array
     """(N, T) int32: what each stump tests. The N templates' responses come first, then the local shape."""
     thresholds: Array

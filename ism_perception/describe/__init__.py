@@ -1,0 +1,1 @@
+"""Questions that corresponded outlines answer: classify, query, search and cluster."""

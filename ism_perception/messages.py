@@ -32,8 +32,8 @@ _ENCODINGS = {("uint8", 1): "mono8", ("uint8", 3): "bgr8", ("uint16", 1): "mono1
 
 
 def channel_topic(name: str) -> str:
-    """The topic of a user's channel. What a topic name cannot hold becomes an underscore."""
-    token = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+    """The topic of a user's channel. Punctuation becomes an underscore, and a letter beyond ASCII its code."""
+    token = re.sub(r"[^A-Za-z0-9]+", "_", name.encode("ascii", "backslashreplace").decode()).strip("_")
     return f"ism/channels/{token if token[:1].isalpha() else 'c' + token}/image"
 
 

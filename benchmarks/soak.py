@@ -1,0 +1,143 @@
+"""A long run of the detector on small frames, some of them bad, from a camera that restarts.
+
+    python benchmarks/soak.py [--frames 20000] [--model car]
+
+Prints its figures as JSON, and fails if a frame is unaccounted for or if memory or latency grows.
+"""
+
+import itertools
+import json
+import time
+from collections.abc import Iterator
+from functools import partial
+from statistics import median
+from typing import Any
+
+import click
+from rclpy.qos import qos_profile_sensor_data
+from ros_graph import Probe, Process, image_message, info_message, new_namespace, settled
+from sensor_msgs.msg import Image
+
+from ism_perception.messages import DETECTIONS, Message, stamp_seconds
+from ism_perception.render.traffic import street
+from ism_perception.ros.topics import TYPES
+from ism_perception_msgs.msg import DetectionArray
+
+SIZE = 256, 160
+BAD_EVERY = 20
+BURST_EVERY = 50
+"""Frames are sent one at a time, so that latency compares; once in so many, three go at once, so that some drop."""
+MEMORY_GROWTH_MB = 10.0
+LATENCY_GROWTH = 1.25
+
+
+def bad_frames() -> Iterator[Message]:
+    good = {"width": 64, "height": 64, "step": 192, "encoding": "bgr8", "data": bytes(64 * 192)}
+    faults = (
+        {"data": bytes(100)},
+        {"width": 0},
+        {"step": 10},
+        {"encoding": "h264"},
+        {"encoding": "16UC1"},
+        {"height": 10**9},
+    )
+    return itertools.cycle(Image(**good | fault) for fault in faults)
+
+
+class Soak:
+    """The camera's side of the run. Each life of the camera is one participant, reliable and best-effort in turn."""
+
+    def __init__(self, namespace: str, detector: Process) -> None:
+        self._namespace, self._detector = namespace, detector
+        traffic = street(60, size=SIZE)
+        self._good = itertools.cycle([image_message(each.frame.image) for each in traffic])
+        self._bad, self._info = bad_frames(), info_message(traffic.camera)
+        self._time = 0.0
+        self.sent = self.bad = self.greetings = self.objects = 0
+        self.answers = 0
+        self.lives: list[dict[str, float]] = []
+
+    def live(self, frames: int) -> None:
+        with Probe(self._namespace, TYPES) as camera:
+            camera.time, arrivals, latencies = self._time, {}, []
+            camera.node.create_subscription(
+                DetectionArray,
+                DETECTIONS,
+                lambda each: arrivals.update({stamp_seconds(each.header): time.perf_counter()}),
+                100,
+            )
+            camera.publisher("image", Image, qos_profile_sensor_data if len(self.lives) % 2 else 10)
+            camera.ask(next(self._good), self._info)
+            self.greetings += round((camera.time - self._time) * 10)
+            cpu, stamps = self._detector.cpu_seconds, set()
+
+            def is_answered(stamp: float) -> bool:
+                return len(camera.results.get(stamp, ())) == len(TYPES) and stamp in arrivals
+
+            for index in range(frames):
+                self.sent += 1
+                if index % BAD_EVERY == BAD_EVERY // 2:
+                    self.bad += 1
+                    camera.send(next(self._bad))
+                    continue
+                start, stamp = time.perf_counter(), camera.send(next(self._good), self._info)
+                stamps.add(stamp)
+                if index % BURST_EVERY > 1 and camera.spin(5, partial(is_answered, stamp)):
+                    latencies.append(arrivals[stamp] - start)
+                    self.objects += len(camera.results[stamp][DETECTIONS].detections)
+                    camera.results.clear()
+            self.answers += len(stamps & arrivals.keys())
+            self._time = camera.time
+        cpu_ms, latency_ms = 1000 * (self._detector.cpu_seconds - cpu) / frames, 1000 * median(latencies)
+        life = {"memory_mb": self._detector.megabytes, "latency_ms": latency_ms, "cpu_ms_a_frame": cpu_ms}
+        self.lives.append({key: round(value, 1) for key, value in life.items()})
+
+
+def soak(model: str, frames: int, restarts: int) -> dict[str, Any]:
+    namespace, lives = new_namespace(), restarts + 1
+    with Process.node("detector", namespace, model=model) as detector:
+        run = Soak(namespace, detector)
+        for life in range(lives):
+            run.live((frames + life) // lives)
+        with Probe(namespace, ()) as probe:
+            status = probe.status(settled)
+        figures = {key: getattr(run, key) for key in ("sent", "bad", "greetings", "answers", "objects", "lives")}
+        figures |= {key: status[key] for key in ("received", "answered", "dropped", "refused", "ignored")}
+        return figures | {"exit_code": detector.stop(), "tracebacks": detector.log.count("Traceback")}
+
+
+def miscounts(figures: dict[str, Any]) -> list[str]:
+    """What is wrong with the run's accounts. A new camera sends `greetings` until it is first answered."""
+    unanswered = figures["sent"] - figures["bad"] - figures["answers"]
+    rules = {
+        "the detector crashed": figures["exit_code"] or figures["tracebacks"],
+        "frames went uncounted": not 0 < figures["received"] - figures["sent"] <= figures["greetings"],
+        "good frames were neither answered nor counted as dropped": unanswered > figures["dropped"],
+        "bad frames were not refused, or good ones were": not 0 < figures["refused"] <= figures["bad"],
+        "nothing was found": not figures["objects"],
+    }
+    return [text for text, broken in rules.items() if broken]
+
+
+def growth(lives: list[dict[str, float]]) -> list[str]:
+    """What grew between the camera's first lives, once both kinds had been seen, and its last ones."""
+    early, late = ({key: median(life[key] for life in some) for key in lives[0]} for some in (lives[1:4], lives[-3:]))
+    rules = {
+        "memory grew": late["memory_mb"] > early["memory_mb"] + MEMORY_GROWTH_MB,
+        "latency grew": late["latency_ms"] > early["latency_ms"] * LATENCY_GROWTH,
+    }
+    return [text for text, broken in rules.items() if broken]
+
+
+@click.command(help=__doc__)
+@click.option("--model", default="car")
+@click.option("--frames", type=click.IntRange(min=500), default=20_000)
+def main(model: str, frames: int) -> None:
+    figures = soak(model, frames, restarts=10)
+    print(json.dumps(figures, indent=1))
+    if faults := miscounts(figures) + growth(figures["lives"]):
+        raise click.ClickException("; ".join(faults))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,23 @@
+"""Builds rclpy's messages for `ism_perception.messages`."""
+
+import importlib
+from functools import cache
+from typing import Any
+
+from ism_perception.messages import Message
+
+
+@cache
+def _message_class(typename: str) -> type:
+    module, _, name = typename.replace("/", ".").rpartition(".")
+    return getattr(importlib.import_module(module), name)
+
+
+def make(typename: str, **fields: Any) -> Message:
+    """A message of a type such as 'sensor_msgs/msg/Image'."""
+    data = fields.pop("data", None)
+    message = _message_class(typename)(**fields)
+    if data is not None:
+        # The constructor would copy an ndarray number by number, a thousand times as slowly.
+        message.data.frombytes(data)
+    return message

@@ -1,0 +1,137 @@
+"""One camera: its subscriptions, its tracks, its publishers and its health."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+
+from ism_perception.arrays import Array
+from ism_perception.camera import Camera
+from ism_perception.data.messages import decode_image
+from ism_perception.errors import InputError
+from ism_perception.messages import Message, channel_topic, stamp_seconds
+from ism_perception.pipeline import Pipeline
+from ism_perception.ros import inputs
+from ism_perception.ros.calibration import camera_for
+from ism_perception.ros.health import Health
+from ism_perception.ros.outputs import Outputs
+from ism_perception.ros.settings import CameraSettings, in_namespace
+from ism_perception.tracking import Tracker
+
+_SILENCE = 3.0
+"""Seconds without a frame after which we say why."""
+
+
+@dataclass(eq=False)
+class Arrival:
+    """A frame on its way through the node."""
+
+    stream: "Stream"
+    message: Message
+    time: float = field(default_factory=time.perf_counter)
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def image(self) -> Array:
+        start = time.perf_counter()
+        image = decode_image(self.message, self.stream.image.topic)
+        self.seconds["decoding"] = time.perf_counter() - start
+        return image
+
+
+class Stream:
+    """Lives as long as the node. It has publishers once configured, and subscriptions while active."""
+
+    outputs: Outputs
+
+    def __init__(self, node: Node, settings: CameraSettings, arrive: Callable[[Arrival], None]) -> None:
+        self.settings = settings
+        self.health = Health(lambda text: node.get_logger().warning(text))
+        self.stamp = None
+        self._node, self._arrive = node, arrive
+        self._info: Message | None = None
+        self._heard = 0.0
+        self._tracker = Tracker()
+        image, info = (in_namespace(settings.name, each) for each in (settings.image_topic, settings.camera_info_topic))
+        self.info = inputs.Input(node, CameraInfo, inputs.resolve(node, info), self._on_info, latched=True)
+        if settings.image_transport == "raw":
+            self.image = inputs.Input(node, Image, inputs.resolve(node, image), self._on_image)
+        else:
+            self.image = inputs.Input(node, CompressedImage, inputs.compressed_topic(node, image), self._on_image)
+
+    def open(self) -> None:
+        self._info, self._heard = None, time.monotonic()
+        self.reset_tracks()
+        self.watch()
+
+    def close(self) -> None:
+        self.info.close()
+        self.image.close()
+
+    def reset_tracks(self) -> None:
+        self._tracker.reset()
+
+    def watch(self) -> None:
+        """Follow the publishers, and say why if nothing arrives. Call it about once a second."""
+        self.info.match()
+        self.image.match()
+        if time.monotonic() - self._heard > _SILENCE:
+            cause = inputs.explain_silence(self._node, self.image.topic, self.settings.image_transport)
+            self.health.report("silence", DiagnosticStatus.ERROR, cause)
+
+    def status(self) -> DiagnosticStatus:
+        name = f"{self._node.get_fully_qualified_name()[1:]}: {self.settings.name or 'camera'}"
+        listeners = ", ".join(sorted(self.outputs.wanted())) or "none, so frames are ignored"
+        return self.health.status(name, self.image.topic, {"topics with listeners": listeners})
+
+    def detect(self, arrival: Arrival, pipeline: Pipeline, channels: tuple[str, ...]) -> Callable[[], None]:
+        """Find and track the frame's objects, with those of `channels` that are wanted. Returns what publishes them."""
+        image, header, wanted = arrival.image, arrival.message.header, self.outputs.wanted()
+        camera = self._camera(image)
+        pipeline.channels = tuple(name for name in channels if channel_topic(name) in wanted)
+        scene = pipeline(image, camera)
+        start = time.perf_counter()
+        scene = self._tracker.update(scene, stamp_seconds(header), camera)
+        arrival.seconds |= scene.timings | {"tracking": time.perf_counter() - start}
+        if camera is not None and scene.detections:
+            unsized = sorted({each.class_name for each in scene.detections if each.cuboid is None})
+            text = f"no metric outputs for {', '.join(unsized)}: train the model with depth or with the object's size"
+            self.health.report("size", DiagnosticStatus.WARN, text if unsized else None)
+
+        def publish() -> None:
+            start = time.perf_counter()
+            self.outputs.publish(header, image, scene, camera)
+            end = time.perf_counter()
+            self.health.answered(arrival.seconds | {"publishing": end - start, "latency": end - arrival.time})
+
+        return publish
+
+    def _camera(self, image: Array) -> Camera | None:
+        camera, problem = None, None
+        if self._info is None:
+            problem = "no CameraInfo has arrived; remap camera_info to the camera's topic"
+        else:
+            try:
+                camera = camera_for(image, self._info, self.settings)
+            except InputError as error:
+                problem = str(error)
+        text = problem and f"no metric outputs: {self.info.topic}: {problem}"
+        self.health.report("calibration", DiagnosticStatus.WARN, text)
+        return camera
+
+    def _on_info(self, info: Message, _lost: int) -> None:
+        self._info = info
+
+    def _on_image(self, message: Message, lost: int) -> None:
+        self._heard, self.stamp = time.monotonic(), message.header.stamp
+        self.health.report("silence", DiagnosticStatus.OK, None)
+        self.health.count("received", 1 + lost)
+        self.health.count("dropped", lost)
+        if self.outputs.wanted():
+            self._arrive(Arrival(self, message))
+        else:
+            self.health.count("ignored")

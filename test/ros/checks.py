@@ -1,0 +1,135 @@
+"""Checks that run both on nodes that a test starts itself and on those that a launch file starts."""
+
+import json
+
+import cv2
+import numpy as np
+from rcl_interfaces.srv import SetParametersAtomically
+from rclpy.parameter import Parameter
+from ros_graph import Probe, image_message, info_message
+
+from ism_perception import messages
+from ism_perception.arrays import box_ious
+from ism_perception.data.bags.truth import write_truth_bag
+from ism_perception.data.native_writer import write_dataset
+from ism_perception.render.traffic import street
+from ism_perception.ros.topics import TYPES
+from ism_perception.ros.visuals import jpeg_message
+
+FRAMES = 6
+
+
+def traffic():
+    return street(FRAMES, size=(480, 320))
+
+
+def write_photos(folder):
+    write_dataset(folder, traffic())
+    return folder
+
+
+def write_bag(path):
+    write_truth_bag(path, traffic())
+    return path
+
+
+def found(answer, prefix=""):
+    return answer[prefix + messages.DETECTIONS].detections
+
+
+def boxes(answer, prefix=""):
+    return [(each.box.x0, each.box.y0, each.box.x1, each.box.y1) for each in found(answer, prefix)]
+
+
+def has_poses(answer):
+    return any(each.has_pose for topic in answer if topic.endswith("detections") for each in answer[topic].detections)
+
+
+def set_parameters(probe, **values):
+    parameters = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
+    return probe.call(SetParametersAtomically, "detector/set_parameters_atomically", parameters=parameters).result
+
+
+def check_camera(probe, *, name="", topic="image", compressed=False):
+    """The detector answers a calibrated frame with a car at the right place and distance, with parts and depth."""
+    truth, prefix = traffic()[0], f"{name}/" if name else ""
+    wanted = [prefix + each for each in (messages.DETECTIONS, messages.PARTS, messages.DEPTH)]
+    for each in wanted:
+        probe.listen(each, TYPES[each.removeprefix(prefix)])
+    image = image_message(truth.frame.image)
+    image = jpeg_message(image.header, truth.frame.image) if compressed else image
+    answer = probe.ask(
+        image, info_message(truth.frame.camera), topic=topic, until=lambda each: each.keys() >= {*wanted}
+    )
+    overlaps = box_ious(np.array(boxes(answer, prefix)), np.array([each.box for each in truth.objects]))
+    best, car = np.unravel_index(overlaps.argmax(), overlaps.shape)
+    assert overlaps.max() > 0.6
+    assert 0.6 < found(answer, prefix)[best].pose.pose.position.z / truth.objects[car].cuboid.centre[2] < 1.6
+    parts, depth = (messages.image_array(answer[each]) for each in wanted[1:])
+    assert len(np.unique(parts)) > 2
+    assert np.isfinite(depth[parts > 0]).all()
+
+
+def check_rig(namespace):
+    """The cameras of config/rig.yaml are served, each in its own way."""
+    with Probe(namespace, ()) as probe:
+        check_camera(probe, name="gate", topic="/gate/image_raw")
+        check_camera(probe, name="yard", topic="/yard/image_rect/compressed", compressed=True)
+
+
+def check_demo(printed, video):
+    """The demo on `write_photos` has said what it saw, and saved every frame."""
+    assert f"{FRAMES} sent, {FRAMES} answered, 0 dropped" in printed
+    for text in (" car, in ", "wheel", " m\n", "latency:    median"):
+        assert text in printed
+    capture = cv2.VideoCapture(str(video))
+    pictures = [picture for ok, picture in (capture.read() for _ in range(FRAMES + 1)) if ok]
+    assert [picture.shape for picture in pictures] == [(320, 480, 3)] * FRAMES
+    assert capture.get(cv2.CAP_PROP_FPS) == 10
+    changed = cv2.absdiff(pictures[0], traffic()[0].frame.image).max(axis=2) > 40
+    assert 0.002 < changed.mean() < 0.5
+
+
+def check_replay(out):
+    """The replay of `write_bag` in lock-step has lost no frame, and written the report. Returns its figures."""
+    figures = json.loads((out / "figures.json").read_text())
+    assert [figures[key] for key in ("frames", "frames_sent", "frames_answered")] == [FRAMES] * 3
+    assert figures["frames_dropped"] == 0
+    assert figures["found"] > 0
+    assert 0 < figures["latency_median_ms"] <= figures["latency_max_ms"]
+    assert "latency" in (out / "report.html").read_text().lower()
+    return figures
+
+
+def check_adapter(namespace):
+    """The adapter's boxes and transforms are the detector's."""
+    from tf2_msgs.msg import TFMessage
+    from vision_msgs.msg import Detection2DArray, Detection3DArray
+
+    frame = traffic()[0].frame
+    with Probe(namespace) as probe:
+        probe.listen("ism/detections_2d", Detection2DArray)
+        probe.listen("ism/detections_3d", Detection3DArray)
+        tf = probe.collect("/tf", TFMessage)
+
+        def transforms(answer):
+            header = answer[messages.DETECTIONS].header
+            return [each for message in tf for each in message.transforms if each.header == header]
+
+        answer = probe.ask(
+            image_message(frame.image), info_message(frame.camera), until=lambda a: len(a) == 3 and transforms(a)
+        )
+    rows = (
+        found(answer),
+        answer["ism/detections_2d"].detections,
+        answer["ism/detections_3d"].detections,
+        transforms(answer),
+    )
+    for ours, flat, solid, transform in zip(*rows, strict=True):
+        assert flat.bbox.center.position.x - flat.bbox.size_x / 2 == ours.box.x0
+        assert flat.bbox.center.position.y + flat.bbox.size_y / 2 == ours.box.y1
+        assert (flat.id, flat.results[0].hypothesis.class_id) == (str(ours.track_id), ours.class_name)
+        assert (solid.bbox.center, solid.bbox.size) == (ours.pose.pose, ours.size)
+        assert transform.child_frame_id == f"camera/{ours.class_name}_{ours.track_id}"
+        assert transform.transform.translation.z == ours.pose.pose.position.z
+        assert transform.transform.rotation == ours.pose.pose.orientation

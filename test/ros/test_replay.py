@@ -1,0 +1,104 @@
+"""The player, and evaluation through the live graph."""
+
+import json
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from checks import FRAMES, check_replay, traffic, write_bag
+from click.testing import CliRunner
+from planted import find, photo, scene_of
+from ros_graph import Probe, Process, new_namespace
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import CameraInfo, Image
+
+from ism_perception import messages
+from ism_perception.cli.main import main
+from ism_perception.errors import InputError
+from ism_perception.evaluation.figures import RANKING_SCORE
+from ism_perception.ros.evaluator import join
+
+
+@pytest.fixture(scope="module")
+def bag(tmp_path_factory):
+    return write_bag(tmp_path_factory.mktemp("replay") / "traffic.mcap")
+
+
+@pytest.fixture(scope="module")
+def replay(model_path, bag):
+    namespace = new_namespace()
+
+    def run(out, **playing):
+        with ExitStack() as stack:
+            evaluator = stack.enter_context(Process.node("evaluator", namespace, bag=str(bag), out=str(out)))
+            player = stack.enter_context(
+                Process.node("player", namespace, input=str(bag), observed=True, clock=True, **playing)
+            )
+            assert (player.wait(), evaluator.wait()) == (0, 0)
+
+    with Process.node("detector", namespace, model=str(model_path), min_score=RANKING_SCORE, use_sim_time=True):
+        yield run
+
+
+def test_lock_step_gives_the_offline_figures(replay, bag, model_path, tmp_path):
+    replay(tmp_path / "live", lock_step=True, rate=0)
+    live = check_replay(tmp_path / "live")
+    result = CliRunner().invoke(main, ["evaluate", str(model_path), str(bag), "--out", str(tmp_path / "offline")])
+    assert result.exit_code == 0, result.output
+    offline = json.loads((tmp_path / "offline" / "figures.json").read_text())
+    assert live["confusion"] == offline.pop("confusion")
+    assert {"box_ap50", "part_error", "outline_rms", "centre_distance_error", "idf1"} < offline.keys()
+    assert {key: live[key] for key in offline} == pytest.approx(offline, rel=1e-5)
+
+
+def test_in_free_run_dropped_frames_are_reported(replay, tmp_path):
+    replay(tmp_path / "live", rate=0)
+    figures = json.loads((tmp_path / "live" / "figures.json").read_text())
+    assert (
+        figures["frames"] == figures["frames_sent"] == figures["frames_answered"] + figures["frames_dropped"] == FRAMES
+    )
+    assert figures["frames_answered"] > 0
+
+
+def stamped(*stamps):
+    return [replace(photo(), frame=replace(photo().frame, stamp=stamp)) for stamp in stamps]
+
+
+def test_a_dropped_frame_is_scored_as_one_with_no_detections():
+    scene = scene_of(find((0, 0, 9, 9)))
+    pairs = list(join(stamped(1.0, 2.0, 3.0, 4.0), [(0.5, scene), (2.0, scene), (2.5, scene), (3.0, scene)]))
+    assert [len(each.detections) for _, each in pairs] == [0, 1, 1, 0]
+    assert all(each.part_names == scene.part_names for _, each in pairs)
+
+
+@pytest.mark.parametrize("stamps", [(None,), (2.0, 1.0)])
+def test_ground_truth_needs_rising_stamps(stamps):
+    with pytest.raises(InputError, match="rising stamps"):
+        list(join(stamped(*stamps), []))
+
+
+def test_a_looping_player_repeats_the_bags_frames_and_clock(bag):
+    namespace = new_namespace()
+    with Probe(namespace, ()) as probe:
+        clocks, infos = probe.collect("clock", Clock), probe.collect("camera_info", CameraInfo)
+        images = probe.collect("image", Image)
+        with Process.node("player", namespace, "-r", "/clock:=clock", input=str(bag), loop=True, clock=True) as player:
+            probe.wait(lambda: min(map(len, (clocks, infos, images))) > FRAMES)
+            assert player.stop() == 0
+    stamps = [messages.stamp_seconds(image.header) for image in images[: FRAMES + 1]]
+    assert stamps == pytest.approx([1 + index / 10 for index in (*range(FRAMES), 0)])
+    assert [each.clock for each in clocks[:FRAMES]] == [each.header.stamp for each in images[:FRAMES]]
+    np.testing.assert_array_equal(messages.image_array(images[2]), traffic()[2].frame.image)
+    np.testing.assert_allclose(infos[0].k, traffic().camera.matrix.ravel())
+
+
+def test_real_bags_run_and_their_depth_is_refused(data, detector):
+    for name in ("spot_raw.bag", "spot_compressed.bag"):
+        bag = data / "bags" / name
+        with Process.node("player", detector.namespace, input=str(bag), lock_step=True, rate=0) as player:
+            assert player.wait() == 0
+            assert "sent " in player.log
+    with Process.node("player", detector.namespace, input=str(data / "bags" / "spot_compressedDepth.bag")) as player:
+        assert player.wait() == 1
+        assert "depth" in player.log.replace("spot_compressedDepth.bag", "")

@@ -1,0 +1,1 @@
+"""A training set from what moves in front of a fixed camera."""

@@ -99,7 +99,7 @@ def _shade(
     rows: Array, columns: Array, shown: Array, weights: Array, faces: Array, corners: Array, texture: Array,
     sun: Array, strength: float, reflections: Array, owner: int, colour: Array, labels: Array, normals: Array,
 ) -> None:  # fmt: skip
-    """Diffuse sun and sky under a clear coat, with Schlick's Fresnel term. Pixel values are square roots of radiance."""
+    """Diffuse sun and sky under a coat that mirrors most at grazing angles. Pixels are square roots of radiance."""
     value = np.empty(8, np.float32)
     for i in range(len(rows)):
         a, b, c = faces[shown[i], 0], faces[shown[i], 1], faces[shown[i], 2]

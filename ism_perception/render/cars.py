@@ -53,9 +53,9 @@ def make_car(random: np.random.Generator, *, plates: bool = True, paint: tuple[i
     wheel = trim.wheel(design.wheel, random)
     wheels = [wheel.moved((x, side - 0.015, design.wheel)) for x in design.axles]
     surfaces = [surface.with_mirror_image() for surface in (*wheels, mirror, cabin, body)]
-    corner = np.array([half - 0.4, side - 0.27, 0])
+    inner = half - 0.4, side - 0.27
     surfaces.append(
-        block((0, 0, design.clearance) - corner, (0, 0, design.nose - 0.08) + corner, material(10, part=BODY))
+        block((-inner[0], -inner[1], design.clearance), (*inner, design.nose - 0.08), material(10, part=BODY))
     )
     if plates:
         surfaces += trim.plates(half + 0.004, design.nose - 0.31, rear_plate, random)
@@ -94,9 +94,9 @@ def _lower_body(design: Design, random: np.random.Generator) -> Array:
     x, y = _plan(half, side, (random.uniform(0.65, 0.95), random.uniform(0.5, 0.7)), random.uniform(2.7, 3.4), 130).T
     rise = np.concatenate([np.linspace(0, 0.9, 19), [0.935, 0.965, 0.985, 1.0, 1.015, 1.03, 1.045, 1.055, 1.06]])
     levels = [0, 0.05, 0.15, 0.25, 0.45, 0.55, 0.7, 0.76, 0.9, 0.965, 1.0, 1.03, 1.055, 1.06]
-    flank = [0.95, 0.98, 0.985, 0.975, 0.99, 0.997, 1.0, 0.997, 0.968, 0.94, 0.895, 0.72, 0.3, 0.001]
-    nose = [0.92, 0.975, 0.99, 0.99, 1.0, 1.0, 0.975, 0.968, 0.935, 0.895, 0.84, 0.68, 0.3, 0.001]
-    tail = [0.86, 0.93, 0.98, 0.997, 1.0, 0.975, 0.97, 0.968, 0.955, 0.935, 0.88, 0.7, 0.3, 0.001]
+    flank = [0.95, 0.98, 0.985, 0.975, 0.99, 0.997, 1.0, 0.997, 0.968, 0.94, 0.895, 0.72, 0.3, 1e-6]
+    nose = [0.92, 0.975, 0.99, 0.99, 1.0, 1.0, 0.975, 0.968, 0.935, 0.895, 0.84, 0.68, 0.3, 1e-6]
+    tail = [0.86, 0.93, 0.98, 0.997, 1.0, 0.975, 0.97, 0.968, 0.955, 0.935, 0.88, 0.7, 0.3, 1e-6]
     flank_reach, nose_reach, tail_reach = (np.interp(rise, levels, reach)[:, None] for reach in (flank, nose, tail))
     spine = np.clip(x, side - half, half - side)
     x = spine + (x - spine) * np.where(x > 0, nose_reach, tail_reach)
@@ -112,7 +112,7 @@ def _cabin(design: Design) -> tuple[Array, Array]:
     base_front, roof_front, roof_rear, base_rear = np.array(design.cabin) * design.length
     along, across = (_plan(1.4, 0.75, (0.42, 0.3), 3.2, 90) / (1.4, 0.75)).T
     up = np.concatenate([np.linspace(0, 1, 13), np.ones(7)])[:, None]
-    inward = np.concatenate([np.ones(11), [0.99, 0.965, 0.92, 0.86, 0.76, 0.62, 0.45, 0.25, 0.001]])[:, None]
+    inward = np.concatenate([np.ones(11), [0.99, 0.965, 0.92, 0.86, 0.76, 0.62, 0.45, 0.25, 1e-6]])[:, None]
     lean = 0.75 * up + 0.25 * up**2.5
     front, rear = base_front + (roof_front - base_front) * lean, base_rear + (roof_rear - base_rear) * lean
     spine = np.clip(along, -0.4, 0.4)

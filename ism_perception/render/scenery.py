@@ -52,7 +52,7 @@ def surroundings(random: np.random.Generator) -> list[Surface]:
             radius = random.uniform(1.7, 2.6)
             trunks.append(lathe((0.2, 0.14, 0.1), (0, 1, 3 + radius), material((52, 66, 80))).moved(foot))
             crowns.append(
-                _crown(radius, 5000 if abs(x) < 45 else 1000, leaves, random).moved(foot + (0, 0, 2.4 + radius))
+                _crown(radius, 5000 if abs(x) < 45 else 1000, leaves, random).moved((*foot[:2], 2.4 + radius))
             )
         lamps += [lamp.moved(facing @ (x, KERB + 0.6, 0), facing) for x in np.arange(-REACH + 20, REACH, 34)]
     for x in (-REACH - 4, REACH + 4):

@@ -1,16 +1,16 @@
 """Procedural traffic with exact masks, parts, depth, normals, cuboids and tracks. Equal arguments give equal frames."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 
 from ism_perception.annotation import DEPTH, NORMALS, PARTS, AnnotatedImage, AnnotatedObject, LabelSets
 from ism_perception.arrays import Array, bounding_box, region
 from ism_perception.camera import Camera, Mounting
+from ism_perception.data.datasets import Lazy
 from ism_perception.frame import Frame
 from ism_perception.render import scenery
 from ism_perception.render.canvas import Canvas, Viewpoint
@@ -44,25 +44,11 @@ class _Vehicle:
         return cls(surfaces, light.shadow(surfaces, 0.025, (corners @ rotation.T)[:, :2]), car.size, rotation)
 
 
-class _Rendered(Sequence[AnnotatedImage]):
-    """Images that are drawn when they are asked for."""
-
-    def __init__(self, count: int, draw: Callable[[int], AnnotatedImage]) -> None:
-        self._indices, self._draw = range(count), draw
-
-    def __len__(self) -> int:
-        return len(self._indices)
-
-    def __getitem__(self, index: Any) -> Any:
-        chosen = self._indices[index]
-        return [self._draw(i) for i in chosen] if isinstance(chosen, range) else self._draw(chosen)
-
-
-class Traffic(_Rendered):
+class Traffic(Lazy[AnnotatedImage]):
     """A fixed camera's frames of a two-way street. An object's id is its track."""
 
     def __init__(self, count: int, seed: int, fps: float, camera: Camera, viewpoint: Viewpoint) -> None:
-        super().__init__(count, self._frame)
+        super().__init__(range(count), self._frame)
         self.camera = camera
         self._seed, self._fps, self._viewpoint = seed, fps, viewpoint
         self._light = Daylight(unit(np.array([-0.55, -0.5, 0.95])), 0.9, noise(np.random.default_rng(seed), 256, 1.7))
@@ -123,7 +109,7 @@ def stills(
         height = 0.8 + distance * math.tan(0.03 + 0.58 * random.random() ** 3)
         away = turn_about_z(bearing)
         eye = np.array([random.uniform(-25, 25), 0, height]) - away[:, 0] * distance / 2
-        aim = random.uniform(-0.08, 0.08, 2) + (bearing, math.atan2(height - 0.8, distance))
+        aim = random.normal((bearing, math.atan2(height - 0.8, distance)), 0.045)
         viewpoint = Viewpoint.looking(eye, *aim)
         if backgrounds:
             canvas = Canvas(camera, size, viewpoint, light, backgrounds[int(random.integers(len(backgrounds)))].image)
@@ -140,7 +126,7 @@ def stills(
         }
         return _photograph(canvas, placed, camera, f"{index:06d}", None)
 
-    return _Rendered(count, draw)
+    return Lazy(range(count), draw)
 
 
 def _camera(size: tuple[int, int], focal_widths: float) -> Camera:
@@ -178,7 +164,7 @@ def _photograph(
     for number, (vehicle, position) in placed.items():
         whole = owners == number
         box = bounding_box(whole)
-        inside, centre = region(box), viewpoint.to_optical(position + (0, 0, vehicle.size[2] / 2))
+        inside, centre = region(box), viewpoint.to_optical(position + vehicle.size * (0, 0, 0.5))
         mask = whole[inside].copy()
         end_on = vehicle.size[1] * vehicle.size[2] * camera.fx * camera.fy / max(centre[2], 4) ** 2
         if len(mask) < MIN_HEIGHT or mask.sum() < MIN_VISIBLE * end_on:

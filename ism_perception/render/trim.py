@@ -83,7 +83,8 @@ def body_texture(points: Array, design: Design, coat: Array, rear_plate: float, 
         )
     _paint_face(texture, front, points, design, random)
     _paint_tail(texture, rear, points, design, rear_plate, random)
-    bumper = (front & (z < front_top)) | (rear & (z < rear_top))
+    grille = (y < 0.47) & (z < design.nose - 0.03)
+    bumper = (front & ((z < front_top) | grille)) | (rear & (z < rear_top))
     texture[bumper & (texture[..., 5] == BODY), 5] = BUMPER
     grime = np.clip(0.6 + 0.9 * (z - design.clearance), 0, 1)
     texture[..., :3] = texture[..., :3] * grime[..., None]

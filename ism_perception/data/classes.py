@@ -64,7 +64,10 @@ def choose_roles(
             )
             return set(), labels
         objects = choose_classes(outer or labels, class_name, source)
-    return objects, _lying_inside(photos, objects) - objects
+    parts = _lying_inside(photos, objects) - objects
+    if others := labels - objects - parts:
+        logger.warning("%s: other labels count as background: %s", source, listing(sorted(others)))
+    return objects, parts
 
 
 def _lying_inside(photos: list[list[Region]], containers: set[str]) -> set[str]:

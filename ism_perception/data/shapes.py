@@ -87,7 +87,12 @@ def deferred(error: InputError) -> Sample:
 def to_samples(drawings: list[Drawing], class_name: str | None, source: Path) -> list[Sample]:
     """Decide, for the whole data set, which labels are its objects and which their parts."""
     labels = {s.label for d in drawings for s in d.shapes if not is_background(s.label) and not _is_ignored(s.label)}
-    objects, parts = choose_roles(_survey(drawings, labels) if len(labels) > 1 else [], labels, class_name, source)
+    photos = []
+    if len(labels) > 1:
+        # A label that occurs only in broken files has no say, so that their own errors are the ones to be seen.
+        photos = _survey(drawings, labels)
+        labels = {region.label for photo in photos for region in photo}
+    objects, parts = choose_roles(photos, labels, class_name, source)
     if len(parts) >= MAX_NAMES - 1:
         raise InputError(f"{source}: expected at most {MAX_NAMES - 2} part labels, got {len(parts)}")
     return [partial(_paint, drawing, objects, sorted(parts)) for drawing in drawings]

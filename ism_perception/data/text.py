@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +16,7 @@ MAX_YAML_BYTES = 2**20
 MAX_NAMES = 255
 _NUMBERED = re.compile(r"(\d{1,3})(?:\s*[:=;,\t]\s*|\.?\s+)(.+)")
 _QUOTED = re.compile(r'"([^"]|"")*"')
-_MISLEADING = re.compile(r'^$|^[#",]|,$|;|^\d+\W')
+_MISLEADING = re.compile(r'^[#",]|,$|;|^\d+\W')
 
 
 @contextmanager
@@ -29,14 +30,24 @@ def expecting(source: Path | str, expected: str) -> Iterator[None]:
         raise InputError(f"{source}: {error}") from None
     except KeyError as error:
         raise InputError(f"{source}: expected {expected}, but {error} is missing") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{source}{line}: expected {expected}, but: {error.problem}") from None
     except (ValueError, TypeError, IndexError, AttributeError, OverflowError, RecursionError, yaml.YAMLError) as error:
         raise InputError(f"{source}: expected {expected}, but: {' '.join(str(error).split())[:200]}") from None
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:
     """Names for a message, cut short after `most`."""
-    texts = [str(name) for name in names]
+    texts = [text if text.isprintable() else repr(text) for text in map(str, names)]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+
+
+def label_text(label: object) -> str:
+    """A label with its spaces and accents in one spelling."""
+    if not isinstance(label, str) or not label.strip():
+        raise ValueError(f"a label is {label!r}, which is no name")
+    return unicodedata.normalize("NFC", " ".join(label.split()))
 
 
 def read_text(path: Path) -> str:
@@ -86,7 +97,8 @@ def read_names(path: Path) -> list[str]:
             raise InputError(f"{path}: expected one name a line, got {line[:60]!r}; join possibilities with |")
     if not 0 < len(lines) <= MAX_NAMES:
         raise InputError(f"{path}: expected 1 to {MAX_NAMES} names, one a line, got {len(lines)}")
-    return [line[1:-1].replace('""', '"') if _QUOTED.fullmatch(line) else line for line in lines]
+    with expecting(path, "one name a line"):
+        return [label_text(line[1:-1].replace('""', '"') if _QUOTED.fullmatch(line) else line) for line in lines]
 
 
 def write_names(path: Path, names: Iterable[str]) -> None:

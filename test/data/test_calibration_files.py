@@ -78,5 +78,5 @@ def test_a_fisheye_with_a_fifth_zero_coefficient():
     ],
 )
 def test_a_bad_file_is_named_with_the_cause(tmp_path, text, cause):
-    with pytest.raises(InputError, match=rf"camera\.yaml: .*{cause}"):
+    with pytest.raises(InputError, match=rf"camera\.yaml.*{cause}"):
         read_camera(write(tmp_path / "camera.yaml", text))

@@ -23,11 +23,19 @@ def test_a_part_can_be_chosen_as_the_object(tmp_path):
     assert [(found.class_name, found.channels) for found in objects] == [("handle", {})] * 2
 
 
-def test_several_classes_need_a_choice(tmp_path):
+def test_several_classes_need_a_choice(tmp_path, caplog):
     exports.coco(tmp_path, ANIMALS)
     with pytest.raises(InputError, match="classes Cat, dog, fox, and none is 'cow'; choose one with --class"):
         open_dataset(tmp_path, class_name="cow")
     assert [found.class_name for found in open_dataset(tmp_path, class_name="cat|fox")[0].objects] == ["Cat", "fox"]
+    assert "count as background: dog" in caplog.text
+
+
+def test_a_missing_photo_is_not_mistaken_for_a_question_of_classes(tmp_path):
+    for path in exports.coco(tmp_path).rglob("*.png"):
+        path.unlink()
+    with pytest.raises(InputError, match="is not in the data set's folder"):
+        open_dataset(tmp_path)[0]
 
 
 def test_adjoining_parts_without_an_outline_make_one_rough_object(tmp_path, caplog):

@@ -11,7 +11,7 @@ from ism_perception.data.folders import by_name, choose_split, find_file, list_f
 from ism_perception.data.images import Photo, list_images
 from ism_perception.data.layers import Sample
 from ism_perception.data.shapes import IGNORE, Drawing, Shape, fill_box, fill_polygons, to_samples
-from ism_perception.data.text import expecting, listing, read_json
+from ism_perception.data.text import expecting, label_text, listing, read_json
 from ism_perception.errors import InputError
 
 _ANNOTATIONS = "annotations"
@@ -37,7 +37,7 @@ def read(path: Path, class_name: str | None) -> list[Sample]:
     root = root.parent if root.name.lower() == _ANNOTATIONS else root
     photos = by_name(list_images(root, depth=3))
     with expecting(path, "COCO images, categories and annotations"):
-        labels = {str(category["id"]): category["name"].strip() for category in content["categories"]}
+        labels = {str(category["id"]): label_text(category["name"]) for category in content["categories"]}
         drawings = {}
         for image in sorted(content["images"], key=lambda image: natural_order(name_of(Path(image["file_name"])))):
             if str(image["id"]) in drawings:

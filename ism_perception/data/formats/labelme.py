@@ -15,7 +15,7 @@ from ism_perception.data.folders import by_name, find_file, list_files, name_of
 from ism_perception.data.images import Photo, list_images, open_picture
 from ism_perception.data.layers import Sample
 from ism_perception.data.shapes import Drawing, Shape, deferred, fill_box, fill_polygons, to_samples
-from ism_perception.data.text import expecting, listing, read_json
+from ism_perception.data.text import expecting, label_text, listing, read_json
 from ism_perception.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ def _shape(record: dict[str, Any]) -> Shape | None:
     kind = record.get("shape_type") or "polygon"
     points = np.array(record["points"], np.float64).reshape(-1, 2)
     group = None if record.get("group_id") is None else str(record["group_id"])
-    shape = partial(Shape, record["label"].strip(), group=group)
+    shape = partial(Shape, label_text(record["label"]), group=group)
     if kind in ("polygon", "rotation", "oriented_rectangle"):
         return shape(partial(fill_polygons, [points]))
     if kind == "rectangle":

@@ -10,7 +10,7 @@ from ism_perception.data.folders import by_name, choose_split, list_files, list_
 from ism_perception.data.images import Photo, list_images
 from ism_perception.data.layers import Sample
 from ism_perception.data.shapes import Drawing, Shape, deferred, fill_box, fill_polygons, to_samples
-from ism_perception.data.text import expecting, listing, read_lines, read_names, read_yaml
+from ism_perception.data.text import expecting, label_text, listing, read_lines, read_names, read_yaml
 from ism_perception.errors import InputError
 
 _NAME_LISTS = ("classes.txt", "obj.names", "labels.txt")
@@ -55,7 +55,7 @@ def _class_names(labels: Path) -> dict[int, str] | None:
             if isinstance(content, dict) and (names := content.get("names")):
                 with expecting(path, "`names` as a list, or as a mapping from numbers"):
                     pairs = enumerate(names) if isinstance(names, list) else names.items()
-                    return {int(number): name.strip() for number, name in pairs}
+                    return {int(number): label_text(name) for number, name in pairs}
         for name in _NAME_LISTS:
             if (folder / name).is_file():
                 return dict(enumerate(read_names(folder / name)))

@@ -50,7 +50,9 @@ class Camera:
     mounting: Mounting | None = None
 
     def __post_init__(self) -> None:
-        if not (np.isfinite([self.fx, self.fy, self.cx, self.cy, *self.distortion]).all() and min(self.fx, self.fy) > 0):
+        if not (
+            np.isfinite([self.fx, self.fy, self.cx, self.cy, *self.distortion]).all() and min(self.fx, self.fy) > 0
+        ):
             raise InputError(
                 f"a camera needs finite values and positive focal lengths, got fx {self.fx}, fy {self.fy}, "
                 f"cx {self.cx}, cy {self.cy}; calibrate the camera"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.arrays import Array, Box
 
 MARGIN = 0.1
 """The share of a close-up's width and height that lies outside the hypothesis's box, on each side."""
@@ -27,11 +27,17 @@ class Window:
 
     @classmethod
     def around(cls, box: Array, size: tuple[int, int], mirrored: bool = False) -> "Window":
-        """The window of (width, height) `size` that shows `box` with a margin."""
+        """The window of (width, height) `size` that shows `box` with a margin, and ends on whole image pixels."""
         x0, y0, x1, y1 = map(float, box)
         dx, dy = (side * MARGIN / (1 - 2 * MARGIN) for side in (x1 - x0, y1 - y0))
-        left, right = (x1 + dx, x0 - dx) if mirrored else (x0 - dx, x1 + dx)
-        return cls(left, y0 - dy, right, y1 + dy, *size)
+        left, top = round(x0 - dx), round(y0 - dy)
+        right, bottom = max(round(x1 + dx), left + 1), max(round(y1 + dy), top + 1)
+        return cls(right, top, left, bottom, *size) if mirrored else cls(left, top, right, bottom, *size)
+
+    def covered(self, image_size: tuple[int, int]) -> Box:
+        """The pixels of a (width, height) image that the window shows."""
+        (left, right), (width, height) = sorted((round(self.x0), round(self.x1))), image_size
+        return max(left, 0), max(round(self.y0), 0), min(right, width), min(round(self.y1), height)
 
     @property
     def mirrored(self) -> bool:

@@ -1,0 +1,1 @@
+"""Image to local descriptors: learned (the default) and classic."""

@@ -1,0 +1,130 @@
+"""The two kinds of features behind one interface, so that every later stage serves both."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from ism_perception.arrays import Array
+from ism_perception.features.backbone import WIDTHS, Backbone
+from ism_perception.features.graph import Graph
+from ism_perception.features.perceptron import Perceptron
+from ism_perception.kernels import kernel
+
+STRIDE = 8
+"""Pixels from one descriptor to the next."""
+FINE_STRIDE = 4
+"""Pixels from one sample of a discrete annotation to the next."""
+ALIGNMENT = 16
+"""Images are padded to a multiple of this."""
+
+_CLASSIC_SIGMA = 2.4
+_SHIFT = 2  # Strided convolutions centre a cell on its first pixel. This moves a fine cell's centre to its middle.
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedFeatures:
+    """Dense cells of a frozen network. Every cell is a feature."""
+
+    backbone: Backbone
+
+    @property
+    def widths(self) -> dict[int, int]:
+        """Channels of the map at each stride."""
+        return WIDTHS
+
+    def build(self, graph: Graph, last_stride: int) -> dict[int, str]:
+        """Add the maps, up to `last_stride`, to `graph`."""
+        return self.backbone.build(graph, graph.input(1, 3, None, None), last_stride)
+
+    def inputs(self, image: Array) -> list[Array]:
+        """What that graph takes."""
+        return [_normalise(image, *_aligned(image))]
+
+    def interest_points(self, image: Array) -> tuple[Array, Array] | None:
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class ClassicFeatures:
+    """Shape contexts: at Hessian-Laplace points for voting, and on a grid for verification and refinement."""
+
+    @cached_property
+    def widths(self) -> dict[int, int]:
+        maps = self.inputs(np.zeros((ALIGNMENT, ALIGNMENT, 3), np.uint8))
+        return {FINE_STRIDE: maps[0].shape[1], STRIDE: maps[1].shape[1]}
+
+    def build(self, graph: Graph, last_stride: int) -> dict[int, str]:
+        return {stride: graph.add("Identity", graph.input(1, n, None, None)) for stride, n in self.widths.items()}
+
+    def inputs(self, image: Array) -> list[Array]:
+        from ism_perception.features.classic import dense_shape_contexts
+
+        height, width = _aligned(image)
+        image = cv2.copyMakeBorder(image, 0, height - len(image), 0, width - image.shape[1], cv2.BORDER_REPLICATE)
+        lab = cv2.resize(
+            cv2.cvtColor(image, cv2.COLOR_BGR2Lab), (width // 2, height // 2), interpolation=cv2.INTER_AREA
+        )
+        lab = lab.astype(np.float32) / 64 - 2
+        slopes = [np.sqrt(abs(cv2.Sobel(lab[..., 0], cv2.CV_32F, *order))) for order in ((1, 0), (0, 1))]
+        fine = np.dstack([lab, *slopes]).reshape(height // 4, 2, width // 4, 2, -1).transpose(1, 3, 4, 0, 2)
+        contexts = dense_shape_contexts(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), STRIDE, _CLASSIC_SIGMA)
+        return [fine.reshape(1, -1, height // 4, width // 4), np.ascontiguousarray(contexts.transpose(2, 0, 1))[None]]
+
+    def interest_points(self, image: Array) -> tuple[Array, Array] | None:
+        """(N, 3) x, y and scale relative to a cell's, for the octave that this pyramid level covers; their columns."""
+        from ism_perception.features.classic import hessian_laplace, shape_contexts
+
+        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        points = hessian_laplace(grey)
+        points = points[abs(np.log2(points[:, 2] / _CLASSIC_SIGMA)) <= 0.6]
+        return points / np.array([1, 1, _CLASSIC_SIGMA], np.float32), shape_contexts(grey, points)
+
+
+Extractor = LearnedFeatures | ClassicFeatures
+
+
+def column_widths(extractor: Extractor, stride: int) -> dict[int, int]:
+    """The maps that make up the feature column of a cell at `stride`."""
+    return {coarse: width for coarse, width in extractor.widths.items() if stride <= coarse <= ALIGNMENT}
+
+
+def describer(
+    extractor: Extractor,
+    *,
+    heads: Sequence[tuple[Perceptron, int]] = (),
+    strides: Sequence[int] = (),
+    threads: int = 1,
+) -> Callable[[Array], list[Array]]:
+    """A function from a BGR image to (H, W, D) maps, in one pass of the backbone.
+
+    They are the outputs of each (perceptron, stride) in `heads`, then the raw maps at `strides`.
+    """
+    graph = Graph()
+    maps = extractor.build(graph, max([ALIGNMENT, *strides]))
+    outputs = [head.over_maps(graph, maps, column_widths(extractor, stride), stride) for head, stride in heads]
+    network = graph.compile(outputs + [graph.channels_last(maps[stride]) for stride in strides], threads)
+    return lambda image: [output[0] for output in network(*extractor.inputs(np.ascontiguousarray(image)))]
+
+
+def _aligned(image: Array) -> tuple[int, int]:
+    return -(-image.shape[0] // ALIGNMENT) * ALIGNMENT, -(-image.shape[1] // ALIGNMENT) * ALIGNMENT
+
+
+@kernel
+def _normalise(image: Array, height: int, width: int) -> Array:
+    """ImageNet's normalised RGB as (1, 3, height, width), with the border repeated."""
+    result = np.empty((1, 3, height, width), np.float32)
+    inside = max(image.shape[1] - _SHIFT, 0)
+    for row in range(height):
+        line = image[min(row + _SHIFT, len(image) - 1)].reshape(-1)
+        pixels = line[3 * (image.shape[1] - inside) :]
+        for plane, (mean, deviation) in enumerate(((0.485, 0.229), (0.456, 0.224), (0.406, 0.225))):
+            gain, offset = np.float32(1 / 255 / deviation), np.float32(-mean / deviation)
+            target, source = result[0, plane, row], pixels[2 - plane :]
+            for column in range(inside):
+                target[column] = np.float32(source[3 * column]) * gain + offset
+            target[inside:] = np.float32(line[-1 - plane]) * gain + offset
+    return result

@@ -1,0 +1,72 @@
+"""The small networks that a model learns on top of frozen features."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ism_perception.arrays import Array
+from ism_perception.errors import InputError
+from ism_perception.features.graph import Graph, Network
+from ism_perception.kernels import expect
+
+
+@dataclass(frozen=True, eq=False)
+class Perceptron:
+    """Affine layers, (inputs, outputs) each, with a ReLU between one and the next."""
+
+    weights: tuple[Array, ...]
+    biases: tuple[Array, ...]
+
+    def __post_init__(self) -> None:
+        if not self.weights or len(self.weights) != len(self.biases):
+            raise InputError("expected a perceptron with a bias for each layer")
+        width = None
+        for weights, bias in zip(self.weights, self.biases, strict=True):
+            expect(weights, np.float32, (width, None), "a perceptron's weights")
+            width = weights.shape[1]
+            expect(bias, np.float32, (width,), "a perceptron's biases")
+
+    @property
+    def inputs(self) -> int:
+        return self.weights[0].shape[0]
+
+    @property
+    def outputs(self) -> int:
+        return self.weights[-1].shape[1]
+
+    def __call__(self, rows: Array) -> Array:
+        """(N, outputs) for float32 (N, inputs)."""
+        return self._network(rows)[0]
+
+    def followed_by(self, weights: Array, bias: Array) -> "Perceptron":
+        """The perceptron whose outputs are an affine function of this one's."""
+        last = (self.weights[-1] @ weights).astype(np.float32), (self.biases[-1] @ weights + bias).astype(np.float32)
+        return Perceptron((*self.weights[:-1], last[0]), (*self.biases[:-1], last[1]))
+
+    def over_maps(self, graph: Graph, maps: dict[int, str], widths: dict[int, int], stride: int) -> str:
+        """Apply it at each cell of the map at `stride`, to the column of the maps in `widths`. Returns NHWC.
+
+        The first layer is linear, so each map passes through its share of it before being enlarged.
+        """
+        shares = np.split(self.weights[0], np.cumsum(list(widths.values()))[:-1])
+        tensor = ""
+        for coarse, share in reversed(list(zip(widths, shares, strict=True))):
+            term = graph.pointwise(maps[coarse], share, *([] if tensor else [self.biases[0]]))
+            term = graph.enlarge(term, coarse // stride)
+            tensor = graph.add("Add", term, tensor) if tensor else term
+        for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+            tensor = graph.pointwise(graph.add("Relu", tensor), weights, bias)
+        return graph.channels_last(tensor)
+
+    def over_rows(self, graph: Graph, rows: str, offset: str | None = None) -> str:
+        """Apply it to each row of a matrix, adding `offset` to the first layer's result."""
+        rows = graph.add("Gemm", rows, self.weights[0], offset or self.biases[0])
+        for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+            rows = graph.add("Gemm", graph.add("Relu", rows), weights, bias)
+        return rows
+
+    @cached_property
+    def _network(self) -> Network:
+        graph = Graph()
+        return graph.compile([self.over_rows(graph, graph.input(None, self.inputs))])

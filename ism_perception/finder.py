@@ -1,0 +1,87 @@
+"""Finds the hypotheses of one or more models in a frame, with one pass of the backbone for all that share it."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ism_perception.arrays import Array
+from ism_perception.closeup import Window
+from ism_perception.errors import InputError
+from ism_perception.features.extractors import STRIDE, Extractor, LearnedFeatures, describer
+from ism_perception.features.pyramid import OCTAVE, in_tiles, pyramid
+from ism_perception.frame import MAX_PIXELS
+from ism_perception.ism.search import Hypothesis, Search, vote
+
+_HEIGHT_TOLERANCE = 0.8  # A hypothesis's box is an estimate, so one that is a little too short still counts.
+_MOST_HYPOTHESES = 300
+
+
+@dataclass
+class Stopwatch:
+    """Seconds by stage."""
+
+    timings: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    _last: float = field(default_factory=time.perf_counter)
+
+    def lap(self, stage: str) -> None:
+        now = time.perf_counter()
+        self.timings[stage] += now - self._last
+        self._last = now
+
+
+class Finder:
+    """Serves searches whose features are the same."""
+
+    def __init__(self, extractor: Extractor, searches: Sequence[Search], threads: int = 1) -> None:
+        self._extractor, self._searches = extractor, searches
+        heads = [(search.codebook.projection, STRIDE) for search in searches]
+        self._describe = describer(extractor, heads=heads, threads=threads)
+
+    def __call__(
+        self,
+        image: Array,
+        min_heights: Sequence[float],
+        aspects: Sequence[float],
+        least_log_odds: float,
+        watch: Stopwatch,
+    ) -> list[list[Hypothesis]]:
+        """For each search, with its least height and its aspect, its hypotheses in order of falling score."""
+        scale = max(OCTAVE[0] / (height * aspect**0.5) for height, aspect in zip(min_heights, aspects, strict=True))
+        if scale > 1.5 and image.shape[0] * image.shape[1] * scale**2 > MAX_PIXELS:
+            raise InputError(
+                f"objects of {min(min_heights)} px in a {image.shape[1]}x{image.shape[0]} frame need more than "
+                f"{MAX_PIXELS} pixels of search; raise the least height or shrink the frame"
+            )
+        levels = pyramid(image, scale)
+        projected = [in_tiles(self._describe, level.image) for level in levels]
+        watch.lap("features")
+        found = []
+        for k, search in enumerate(self._searches):
+            ballots = [
+                vote(self._extractor, search.codebook, *pair)
+                for pair in zip(levels, (p[k] for p in projected), strict=True)
+            ]
+            watch.lap("voting")
+            hypotheses = search.hypotheses(ballots, least_log_odds)
+            tall = [own for own in hypotheses if own.box[3] - own.box[1] >= _HEIGHT_TOLERANCE * min_heights[k]]
+            found.append(tall[:_MOST_HYPOTHESES])
+            watch.lap("verification")
+        return found
+
+    def warm_up(self, image: Array) -> None:
+        """Load every kernel of the search, whether or not the image has a hypothesis."""
+        level = pyramid(image, 1)[0]
+        for search, projected in zip(self._searches, self._describe(level.image), strict=True):
+            ballot = replace(
+                vote(self._extractor, search.codebook, level, projected), poses=np.full((1, 4), 2, np.float32)
+            )
+            hypothesis = search.hypotheses([ballot], -np.inf)[0]
+            search.support(hypothesis, Window.around(hypothesis.box, (32, 32)))
+
+
+def features_key(extractor: Extractor) -> str:
+    """Equal for extractors that give the same features."""
+    return extractor.backbone.sha256 if isinstance(extractor, LearnedFeatures) else ""

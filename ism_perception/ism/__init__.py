@@ -1,0 +1,1 @@
+"""The Implicit Shape Model: codebook, voting, mode seeking, refinement and MDL verification."""

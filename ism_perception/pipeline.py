@@ -1,0 +1,210 @@
+"""From a frame to a scene."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from ism_perception.annotation import BACKGROUND, PARTS
+from ism_perception.arrays import Array
+from ism_perception.camera import Camera
+from ism_perception.closeup import CloseUp
+from ism_perception.errors import InputError
+from ism_perception.finder import Finder, Stopwatch, features_key
+from ism_perception.frame import check_frame_size
+from ism_perception.inspection import Inspector, Look, Method, Segmentation
+from ism_perception.ism import mdl
+from ism_perception.ism.codebook import Matches
+from ism_perception.ism.search import Hypothesis
+from ism_perception.model import LEAST_HEIGHT, Model
+from ism_perception.painting import Claim, Painter, claim_pixels, part_names
+from ism_perception.scene import Scene
+
+MOST_PROMOTION = 3.0
+"""The close look may raise the search's log-odds by this much at most, so weak hypotheses need no close look."""
+
+_In, _Out = TypeVar("_In"), TypeVar("_Out")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Candidate:
+    """A hypothesis that has passed both verifiers."""
+
+    model: int
+    log_odds: float
+    look: Look
+    votes: Matches
+    segmentation: Segmentation
+
+
+class Pipeline:
+    """Finds the objects of one or more models in single frames. It keeps nothing between them, and is thread-safe.
+
+    `min_score`, `min_height` (None for each model's own) and `channels`, the further channels to transfer, may be
+    changed between frames. With `probabilities`, detections carry each label's probability.
+    """
+
+    def __init__(
+        self,
+        models: Model | Sequence[Model],
+        *,
+        threads: int = 1,
+        min_score: float = 0.5,
+        min_height: float | None = None,
+        channels: Sequence[str] = (),
+        probabilities: bool = False,
+        method: Method | None = None,
+    ) -> None:
+        self.models = (models,) if isinstance(models, Model) else tuple(models)
+        names = [model.name for model in self.models]
+        if not names or len(set(names)) < len(names) or threads < 1:
+            raise InputError(f"expected models with different names and at least one thread, got {names} and {threads}")
+        self.part_names = (BACKGROUND, *(name for model in self.models for name in part_names(model, len(names) > 1)))
+        self.channel_labels, self._channel_shapes = _merge_channels(self.models)
+        if max(map(len, (self.part_names, *self.channel_labels.values()))) > 255:
+            raise InputError("expected at most 254 parts, or labels of a channel, in all the models; use fewer models")
+        self.min_score, self.min_height, self.channels = min_score, min_height, channels
+        self.probabilities, self.method = probabilities, method or Method()
+        self._check_settings()
+        self._pool = ThreadPoolExecutor(threads, "ism") if threads > 1 else None
+        self._inspectors = [Inspector(model.extractor, model.detail) for model in self.models]
+        sharing: dict[str, list[int]] = {}
+        for index, model in enumerate(self.models):
+            sharing.setdefault(features_key(model.extractor), []).append(index)
+        self._finders = [
+            (indices, Finder(self.models[indices[0]].extractor, [self.models[k].search for k in indices], threads))
+            for indices in sharing.values()
+        ]
+        self._warm_up()
+
+    def __call__(self, image: Array, camera: Camera | None = None) -> Scene:
+        """The scene in an (H, W, 3) 8-bit BGR image. Without a camera there is nothing metric but relative depth."""
+        self._check_settings()
+        _check_input(image, camera)
+        watch, least = Stopwatch(), math.log(self.min_score / (1 - self.min_score)) if self.min_score < 1 else math.inf
+        hypotheses: list[tuple[int, Hypothesis]] = []
+        for indices, finder in self._finders:
+            heights = [self.min_height or self.models[k].min_height for k in indices]
+            found = finder(image, heights, [self.models[k].aspect for k in indices], least - MOST_PROMOTION, watch)
+            hypotheses += [(k, hypothesis) for k, own in zip(indices, found, strict=True) for hypothesis in own]
+        candidates = [own for own in self._map(partial(self._inspect, image, least), hypotheses) if own is not None]
+        watch.lap("refinement")
+        painter = self._painter(image, camera, self.channels)
+        claims = self._claims(candidates, least, image, painter.scene.instances)
+        watch.lap("mdl")
+        detections = tuple(self._map(painter.describe, claims))
+        watch.lap("description")
+        return replace(painter.scene, detections=detections, timings=dict(watch.timings))
+
+    def close_up(self, image: Array, box: Sequence[float] | Array, mirrored: bool = False) -> CloseUp:
+        """The first model's close-up of an object whose box is known."""
+        inspector = self._inspectors[0]
+        return inspector.segment(inspector.look(image, np.asarray(box), mirrored), [], self.method).close_up
+
+    def _inspect(self, image: Array, least: float, entry: tuple[int, Hypothesis]) -> _Candidate | None:
+        index, hypothesis = entry
+        model, inspector = self.models[index], self._inspectors[index]
+        look = inspector.look(image, hypothesis.box)
+        first, second, constant = model.calibration
+        log_odds = first * hypothesis.log_odds + second * float(model.verifier(look.summary[None])[0, 0]) + constant
+        if (log_odds := min(log_odds, hypothesis.log_odds + MOST_PROMOTION)) < least:
+            return None
+        votes = model.search.support(hypothesis, look.window)
+        segmentation = inspector.segment(look, [votes], self.method, refine=self.method.refinement == "before")
+        return _Candidate(model=index, log_odds=log_odds, look=look, votes=votes, segmentation=segmentation)
+
+    def _claims(self, candidates: Sequence[_Candidate], least: float, image: Array, instances: Array) -> list[Claim]:
+        def free_share(index: int) -> float:
+            close_up = candidates[index].segmentation.close_up
+            return mdl.unexplained(close_up.figure, close_up.window, instances) if self.method.mdl else 1.0
+
+        claims: list[Claim] = []
+        for index, log_odds in mdl.select([own.log_odds for own in candidates], free_share, least):
+            own, id = candidates[index], len(claims) + 1
+            segmentation = own.segmentation
+            if self.method.refinement == "after":
+                segmentation = self._inspectors[own.model].segment(own.look, [own.votes], self.method)
+            if won := claim_pixels(segmentation, image, instances, id):
+                score, model = 1 / (1 + math.exp(-log_odds)), self.models[own.model]
+                claims.append(
+                    Claim(id=id, model=model, score=score, segmentation=segmentation, box=won[0], mask=won[1])
+                )
+        return claims
+
+    def _painter(self, image: Array, camera: Camera | None, channels: Iterable[str]) -> Painter:
+        shape = image.shape[:2]
+        scene = Scene(
+            detections=(),
+            instances=np.zeros(shape, np.uint16),
+            parts=np.zeros(shape, np.uint8),
+            part_names=self.part_names,
+            depth=np.full(shape, np.nan, np.float32),
+            relative_depth=np.full(shape, np.nan, np.float32),
+            channels={
+                name: np.zeros(shape, np.uint8)
+                if name in self.channel_labels
+                else np.full((*shape, *self._channel_shapes[name]), np.nan, np.float32)
+                for name in channels
+            },
+            channel_labels=self.channel_labels,
+        )
+        options = {"probabilities": self.probabilities, "named_by_class": len(self.models) > 1}
+        return Painter(image=image, camera=camera, scene=scene, method=self.method, **options)
+
+    def _map(self, function: Callable[[_In], _Out], items: Sequence[_In]) -> Iterable[_Out]:
+        return self._pool.map(function, items) if self._pool and len(items) > 1 else map(function, items)
+
+    def _warm_up(self) -> None:
+        """Run every stage once on a made-up object, so that the first frame loads no kernel."""
+        image = np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8)
+        for indices, finder in self._finders:
+            finder.warm_up(image)
+            for model, inspector in ((self.models[k], self._inspectors[k]) for k in indices):
+                look = inspector.look(image, np.array([8, 8, 88, 88]))
+                model.verifier(look.summary[None])
+                own = inspector.segment(look, [], self.method)
+                painter = self._painter(image, Camera(fx=100.0, fy=100.0, cx=48.0, cy=48.0), self._channel_shapes)
+                mdl.unexplained(own.close_up.figure, look.window, painter.scene.instances)
+                mask = np.ones((80, 80), bool)
+                painter.describe(Claim(id=1, model=model, score=1, segmentation=own, box=(8, 8, 88, 88), mask=mask))
+
+    def _check_settings(self) -> None:
+        if not 0 < self.min_score <= 1:
+            raise InputError(f"expected a least score above 0 and at most 1, got {self.min_score}")
+        if self.min_height is not None and not LEAST_HEIGHT <= self.min_height < math.inf:
+            raise InputError(f"expected a least height of {LEAST_HEIGHT} px or more, got {self.min_height}")
+        if unknown := [name for name in self.channels if name not in self._channel_shapes]:
+            raise InputError(f"expected channels among {list(self._channel_shapes)}, got {unknown}")
+
+
+def _merge_channels(models: Sequence[Model]) -> tuple[dict[str, tuple[str, ...]], dict[str, tuple[int, ...]]]:
+    """The labels of each further discrete channel, and the shape of a pixel of each further channel."""
+    labels: dict[str, tuple[str, ...]] = {}
+    shapes: dict[str, tuple[int, ...]] = {}
+    for model in models:
+        channels = model.detail.channels
+        for discrete in (own for own in channels.discrete[1:] if own.name != PARTS):
+            labels[discrete.name] = tuple(dict.fromkeys((*labels.get(discrete.name, (BACKGROUND,)), *discrete.labels)))
+        for continuous in (own for own in channels.continuous if own.name in model.channel_names):
+            shape = (len(continuous.low),) if len(continuous.low) > 1 else ()
+            if shapes.setdefault(continuous.name, shape) != shape:
+                raise InputError(f"channel {continuous.name!r}: expected the same components in all the models")
+    if clashes := sorted(labels.keys() & shapes.keys()):
+        raise InputError(f"channels {clashes}: expected the same kind in all the models, got discrete and continuous")
+    return labels, shapes | dict.fromkeys(labels, ())
+
+
+def _check_input(image: Array, camera: Camera | None) -> None:
+    if not (isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] == (3,)):
+        arrived = f"{image.dtype} {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
+        raise InputError(f"expected an image as a uint8 (height, width, 3) BGR array, got {arrived}")
+    check_frame_size(image.shape[1], image.shape[0], "the image")
+    if camera is not None and not camera.fits(image):
+        raise InputError(
+            f"expected an image of the calibration's size {camera.size}, got {image.shape[1::-1]}; "
+            "use the camera's own calibration"
+        )

@@ -1,0 +1,153 @@
+"""Trains what works on close-ups: the codebook that refinement back-projects, and the sharpener."""
+
+import cv2
+import numpy as np
+
+from ism_perception.arrays import Array
+from ism_perception.closeup import MARGIN, Window
+from ism_perception.features.extractors import FINE_STRIDE, STRIDE, ClassicFeatures, column_widths, describer
+from ism_perception.features.perceptron import Perceptron
+from ism_perception.features.sampling import cell_points, columns
+from ism_perception.inspection import Detail, cut_out, descriptors_of, halved
+from ism_perception.ism.codebook import Codebook
+from ism_perception.ism.refinement import BackProjection
+from ism_perception.training.annotations import GROUND, Canvas, draw
+from ism_perception.training.codebooks import (
+    Sightings,
+    cluster,
+    describe,
+    fine,
+    merge_occurrences,
+    nearest_words,
+    projection_from,
+)
+from ism_perception.training.course import Course
+from ism_perception.training.fitting import Samples, fit
+from ism_perception.training.views import inside, jittered
+from ism_perception.transfer.discrete import transfer_labels
+from ism_perception.transfer.sharpening import QUARTERS, Sharpener, context
+
+BOX_ERROR = 0.03
+"""How far the sides of a verified hypothesis typically are from the true ones."""
+
+_SIZES = (50, 240)
+_WORDS = 384
+_OCCURRENCES = 7000
+_PLACES = 5
+_BIN = 4 * STRIDE
+_AROUND = np.array(
+    [(0, 0), (-3, -3), (3, -3), (-3, 3), (3, 3)]
+)  # A descriptor foretells the labels here, in half pixels.
+_CELLS = 200
+_FINE_CELLS = 320
+_RARITY_BONUS = 0.15
+
+
+def train_detail(course: Course) -> Detail:
+    codebook = _train_codebook(course)
+    sharpener = _train_sharpener(course, codebook)
+    return Detail(size=course.size, channels=course.channels, codebook=codebook, sharpener=sharpener)
+
+
+def _example(course: Course, rng: np.random.Generator) -> tuple[int, Array, Canvas, Array]:
+    """A photo's index, a close-up of one of its objects, its annotations, and its true box in the close-up."""
+    photo, view, own = course.views.of_object(rng, _SIZES)
+    window = Window.around(inside(jittered(own.box, rng, BOX_ERROR), view.frame.image), course.size)
+    box = window.from_image(np.reshape(own.box, (2, 2)) - 0.5)
+    return photo, cut_out(view.frame.image, window), draw(view, own, window, course.channels), box
+
+
+def _train_codebook(course: Course) -> Codebook:
+    rng, widths = course.rng("detail codebook"), column_widths(course.extractor, STRIDE)
+    raw_maps = describer(course.extractor, strides=list(widths))
+    grid = cell_points(course.size[1] // STRIDE, course.size[0] // STRIDE, STRIDE)
+    counts = [len(channel.labels) + (k > 0) for k, channel in enumerate(course.channels.discrete)]
+    groups = [*counts * len(_AROUND), _PLACES**2 + 1]
+    parts, canvases, seen = [], [], []
+    for index in course.rounds(1500, 9):
+        photo, pixels, canvas, box = _example(course, rng)
+        chosen = _weighted_choice(0.5 + _near_boundary(canvas.labels, STRIDE), _CELLS, rng)
+        found = columns(dict(zip(widths, raw_maps(pixels), strict=True)), widths, grid[chosen])
+        parts.append(Samples(found, *_cell_targets(canvas, counts, grid, chosen, box, course)))
+        seen.append(np.c_[chosen, np.full((len(chosen), 2), (photo, index))])
+        canvases.append(fine(canvas))
+    samples, (cells, photos, indices) = Samples.joined(parts), np.concatenate(seen).T
+    network = fit(samples, groups, hidden=(128, 64), steps=course.scaled(3000), batch=384, rng=rng, noise=0.2)
+    projection = projection_from(network, np.concatenate([part.inputs for part in parts[:100]]), groups)
+    descriptors = np.concatenate([describe(projection, part.inputs) for part in parts])
+    words = cluster(descriptors, _WORDS, rng, agglomerative=isinstance(course.extractor, ClassicFeatures))
+    points, size = grid[cells], np.array(course.size)
+    offsets, sizes = ((points + 0.5) / size - 0.5) / (1 - 2 * MARGIN), np.tile(size * (1 - 2 * MARGIN), (len(cells), 1))
+    sightings = Sightings(offsets=offsets, sizes=sizes, photos=photos, canvases=indices, points=points)
+    matched, bins = nearest_words(descriptors, words), points // _BIN
+    occurrences = merge_occurrences(sightings, matched, bins, canvases, course.channels, most=_OCCURRENCES, spacing=1)
+    return Codebook(projection=projection, words=words, occurrences=occurrences)
+
+
+def _cell_targets(
+    canvas: Canvas, counts: list[int], grid: Array, chosen: Array, box: Array, course: Course
+) -> tuple[Array, Array]:
+    """A cell should tell the labels around it, with one more for "off the object", its place and its values."""
+    height, width = canvas.labels.shape[:2]
+    x, y = (grid[chosen, None] // 2 + _AROUND).astype(int).clip(0, (width - 1, height - 1)).transpose(2, 0, 1)
+    labels = canvas.labels[y, x]
+    ground = labels[..., 0] == GROUND
+    labels[ground, 1:] = np.uint64(1) << np.array(counts[1:], np.uint64) - np.uint64(1)
+    places = ((grid[chosen] - box[0]) / (box[1] - box[0]) * _PLACES).astype(int).clip(0, _PLACES - 1) @ (1, _PLACES)
+    places = np.where(ground.all(1), 1, 2 << places).astype(np.uint64)
+    values, planes = canvas.values.reshape(len(grid), -1)[chosen], course.channels.value_planes
+    components = [
+        np.where(values[:, start] > 0, 12 * (values[:, plane] - 0.5), np.where(ground.all(1), 0, np.nan))
+        for start, stop in zip(planes, planes[1:], strict=False)
+        for plane in range(start + 1, stop)
+    ]
+    return np.c_[labels.reshape(len(chosen), -1), places], np.array(components, np.float32).reshape(-1, len(chosen)).T
+
+
+def _train_sharpener(course: Course, codebook: Codebook) -> Sharpener:
+    rng, widths = course.rng("sharpener"), column_widths(course.extractor, FINE_STRIDE)
+    maps = describer(course.extractor, heads=[(codebook.projection, STRIDE)], strides=list(widths))
+    back_projection = BackProjection(codebook, course.size)
+    rows, across = course.size[1] // FINE_STRIDE, course.size[0] // FINE_STRIDE
+    grid, parts = cell_points(rows, across, FINE_STRIDE), []
+    for _ in course.rounds(1500, 12):
+        _, pixels, canvas, _ = _example(course, rng)
+        projected, *raw = maps(pixels)
+        transferred = transfer_labels(
+            [back_projection.matches(descriptors_of(projected), 1)], course.channels, course.size
+        )
+        doubt = np.sqrt(transferred[..., 0] * transferred[..., 1]).ravel()
+        chosen = _weighted_choice(0.1 + 2 * doubt + _near_boundary(canvas.labels, FINE_STRIDE), _FINE_CELLS, rng)
+        found = columns(dict(zip(widths, raw, strict=True)), widths, grid[chosen])
+        labels = canvas.labels.reshape(rows, 2, across, 2, -1).transpose(0, 2, 1, 3, 4).reshape(len(grid), -1)
+        inputs = np.hstack([found, context(transferred, halved(pixels))[chosen]])
+        parts.append(Samples(inputs, labels[chosen], np.empty((len(chosen), 0), np.float32)))
+    groups = [len(channel.labels) for channel in course.channels.discrete] * QUARTERS
+    samples = Samples.joined(parts)
+    network = fit(samples, groups, hidden=(64, 48), steps=course.scaled(6000), batch=512, rng=rng, noise=0.1)
+    network = network.followed_by(np.eye(network.outputs), np.tile(_rarity_bonuses(course, codebook), QUARTERS))
+    own, rest = np.split(network.weights[0], [sum(widths.values())])
+    decision = Perceptron((rest, *network.weights[1:]), (np.zeros_like(network.biases[0]), *network.biases[1:]))
+    return Sharpener(appearance=Perceptron((own,), network.biases[:1]), decision=decision)
+
+
+def _rarity_bonuses(course: Course, codebook: Codebook) -> Array:
+    """A logit for each plane that favours rare labels a little, so that small parts survive."""
+    totals, planes = codebook.occurrences.labels.sum((0, 1, 2)) + 1.0, course.channels.label_planes
+    shares = [
+        totals[start:stop] / totals[start:stop].sum() for start, stop in zip(planes[1:], planes[2:], strict=False)
+    ]
+    return -_RARITY_BONUS * np.log(np.concatenate([np.ones(2), *shares]).clip(0.005))
+
+
+def _near_boundary(labels: Array, stride: int) -> Array:
+    """For each cell at `stride`, 1 if two labels meet in or beside it."""
+    edges = np.zeros(labels.shape[:2], np.uint8)
+    for plane in labels.transpose(2, 0, 1):
+        edges[1:, 1:] |= (plane[1:, 1:] != plane[:-1, 1:]) | (plane[1:, 1:] != plane[1:, :-1])
+    half = stride // 2
+    return cv2.dilate(edges, np.ones((half + 2, half + 2), np.uint8))[half // 2 :: half, half // 2 :: half].ravel()
+
+
+def _weighted_choice(weights: Array, count: int, rng: np.random.Generator) -> Array:
+    return np.argpartition(rng.exponential(size=len(weights)) / weights, count)[:count]

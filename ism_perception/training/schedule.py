@@ -1,0 +1,170 @@
+"""The order of training's stages. Those that do not need each other run side by side, on two threads."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+from typing import Literal
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from ism_perception.annotation import AnnotatedImage
+from ism_perception.errors import InputError
+from ism_perception.evaluation.figures import RANKING_SCORE, Evaluation
+from ism_perception.features.backbone import MOBILENET
+from ism_perception.features.extractors import ALIGNMENT, ClassicFeatures, Extractor, LearnedFeatures
+from ism_perception.features.pyramid import OCTAVE
+from ism_perception.finder import Finder
+from ism_perception.frame import Frame
+from ism_perception.inspection import Inspector
+from ism_perception.model import Model, check_name
+from ism_perception.pipeline import Pipeline
+from ism_perception.training.annotations import collect_channels
+from ism_perception.training.course import Course
+from ism_perception.training.detail import train_detail
+from ism_perception.training.fitting import Samples
+from ism_perception.training.geometry import train_metric_model, train_outline_model
+from ism_perception.training.photos import HELD_BACK_SHARE, MOST_PHOTOS, hold_back, prepared
+from ism_perception.training.search import EXTENT, SIZES, train_search
+from ism_perception.training.verification import calibrate, train_verifier, verifier_samples
+from ism_perception.training.views import Views
+from ism_perception.training.warping import boxes_of
+from ism_perception.transfer.metric.training import StatedSize
+
+DEFAULT_MIN_HEIGHT = 40
+
+_CLOSE_UP_PIXELS = 32_000
+_MOST_BACKGROUNDS = 600
+
+
+def train(
+    datasets: Sequence[Sequence[AnnotatedImage]],
+    *,
+    name: str,
+    backgrounds: Sequence[Frame] = (),
+    features: Literal["learned", "classic"] = "learned",
+    seed: int = 0,
+    size: StatedSize | None = None,
+    backbone: Path | None = None,
+    effort: float | None = None,
+    progress: bool = False,
+) -> Model:
+    """Learn the class `name` from one or more data sets. The same inputs and seed give the same model.
+
+    `backgrounds` are photos without the object. `size` is one real dimension of it in metres, for distances
+    without training depth. `effort` scales the time spent; it is 1 for 100 objects, and grows to 4 with more.
+    """
+    check_name(name)
+    if (count := sum(map(len, datasets))) > MOST_PHOTOS:
+        raise InputError(f"expected at most {MOST_PHOTOS} training photos, got {count}; a few hundred varied ones do")
+    extractor: Extractor = ClassicFeatures() if features == "classic" else LearnedFeatures(MOBILENET.fetched(backbone))
+    rng = np.random.default_rng(seed)
+    photos, unseen, heights = _read(datasets, rng, progress)
+    some = np.sort(rng.permutation(len(backgrounds))[:_MOST_BACKGROUNDS]).tolist()
+    empty = [prepared(AnnotatedImage(frame=backgrounds[k], objects=())) for k in some]
+    spare = hold_back(len(empty), 2 * HELD_BACK_SHARE, rng)
+    unseen_empty, empty = [empty[k] for k in sorted(spare)], [own for k, own in enumerate(empty) if k not in spare]
+
+    objects = [own for photo in photos for own in photo.objects]
+    if not any(own.mask is not None for own in objects):
+        raise InputError(f"expected at least one object with a mask or an outline in the {count} photos, got none")
+    boxes = np.concatenate([boxes_of(photo) for photo in photos])
+    aspects = (boxes[:, 2] - boxes[:, 0]) / (boxes[:, 3] - boxes[:, 1])
+    aspect = float(np.clip(np.percentile(aspects, 35), 0.25, 4))
+    min_height = (
+        DEFAULT_MIN_HEIGHT if np.median(heights) >= DEFAULT_MIN_HEIGHT else max(int(np.percentile(heights, 20)), 16)
+    )
+    with _workshop(progress) as (pool, advance, stopped):
+        course = Course(
+            extractor=extractor,
+            channels=collect_channels(objects),
+            size=_close_up_size(float(np.median(aspects))),
+            views=Views(photos, empty),
+            effort=effort or float(np.clip(np.sqrt(len(objects) / 100), 1, 4)),
+            seed=seed,
+            advance=advance,
+            stopped=stopped,
+        )
+        searching = pool.submit(train_search, course)
+        detail, search = train_detail(course), searching.result()
+        finder, inspector = Finder(extractor, [search]), Inspector(extractor, detail)
+        sampling = pool.submit(verifier_samples, course, finder, inspector, "first half")
+        outlining = pool.submit(train_outline_model, course, inspector)
+        verifier = train_verifier(
+            course, Samples.joined([verifier_samples(course, finder, inspector, "second half"), sampling.result()])
+        )
+        trials = _trials(course, unseen, unseen_empty, min_height, aspect)
+        model = Model(
+            name=name,
+            extractor=extractor,
+            search=search,
+            detail=detail,
+            verifier=verifier,
+            calibration=calibrate(finder, inspector, verifier, trials),
+            metric=train_metric_model(course, inspector, size),
+            outlines=outlining.result(),
+            aspect=aspect,
+            min_height=min_height,
+        )
+        advance(100)
+    info = {"features": features, "seed": seed, "effort": round(course.effort, 2), "photos": len(photos)}
+    info |= {"objects": len(objects), "backgrounds": len(empty), "held_back_photos": len(unseen)}
+    return replace(model, info=info | ({"held_back": _figures(model, unseen)} if unseen else {}))
+
+
+def _read(
+    datasets: Sequence[Sequence[AnnotatedImage]], rng: np.random.Generator, progress: bool
+) -> tuple[list[AnnotatedImage], list[AnnotatedImage], list[int]]:
+    """The photos to train on, those held back, and the heights that all objects had in the user's own pixels."""
+    photos, unseen, heights = [], [], []
+    with tqdm(total=sum(map(len, datasets)), desc="Reading", unit="photo", disable=not progress, leave=False) as bar:
+        for dataset in datasets:
+            spare = hold_back(len(dataset), HELD_BACK_SHARE, rng)
+            for index, photo in enumerate(dataset):
+                heights += [own.box[3] - own.box[1] for own in photo.objects]
+                (unseen if index in spare else photos).append(prepared(photo))
+                bar.update()
+    return photos, unseen, heights
+
+
+@contextmanager
+def _workshop(progress: bool) -> Iterator[tuple[ThreadPoolExecutor, Callable[[float], None], Event]]:
+    """A second thread, a progress bar, and the signal that ends that thread's stage when this one fails."""
+    import sklearn.cluster  # noqa: F401  Its thread pools must be loaded before they can be limited.
+
+    stopped, layout = Event(), "Training {percentage:3.0f}%|{bar}| {elapsed}"
+    with threadpool_limits(1), tqdm(total=100, bar_format=layout, disable=not progress, mininterval=0.5) as bar:
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                yield pool, lambda percent: bar.update(min(percent, 100 - bar.n)), stopped
+            finally:
+                stopped.set()
+
+
+def _close_up_size(aspect: float) -> tuple[int, int]:
+    stretch = np.sqrt(np.clip(aspect, 0.4, 2.5))
+    width, height = (
+        ALIGNMENT * round(np.sqrt(_CLOSE_UP_PIXELS) * factor / ALIGNMENT) for factor in (stretch, 1 / stretch)
+    )
+    return width, height
+
+
+def _trials(
+    course: Course, unseen: list[AnnotatedImage], empty: list[AnnotatedImage], min_height: int, aspect: float
+) -> Iterator[tuple[AnnotatedImage, float, float]]:
+    """Held-back photos as a user would run them, and views of their objects at other sizes."""
+    yield from ((photo, min_height, aspect) for photo in (*unseen, *empty))
+    if any(own.mask is not None for photo in unseen for own in photo.objects):
+        views, rng = Views(unseen, []), course.rng("calibration")
+        yield from ((views.of_object(rng, SIZES, EXTENT)[1], OCTAVE[0], 1) for _ in range(3 * len(unseen)))
+
+
+def _figures(model: Model, unseen: Sequence[AnnotatedImage]) -> dict[str, float]:
+    pipeline, evaluation = Pipeline(model, min_score=RANKING_SCORE), Evaluation(min_height=model.min_height)
+    for photo in unseen:
+        evaluation.add(photo, pipeline(photo.frame.image, photo.frame.camera))
+    return {name: round(value, 4) for name, value in evaluation.figures().items()}

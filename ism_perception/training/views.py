@@ -1,0 +1,174 @@
+"""A few dozen photos become thousands of views: moved, mirrored, relit, cut off and partly hidden."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from ism_perception.annotation import DEPTH, AnnotatedImage, AnnotatedObject
+from ism_perception.arrays import Array, region
+from ism_perception.training.warping import cover, footprint, size_of, warp, warp_object, warp_pixels
+
+CUTS = (1, 0), (-1, 0), (0, -1), (1, -1), (-1, -1)
+"""The ways in which a frame commonly cuts an object off: the direction in which its border moves in."""
+
+_LEAST_SIZE = 20  # A smaller object is never the subject of a view, unless all are that small.
+_MOST_ENLARGEMENT = 1.7
+_TILT = np.radians(4)
+
+
+class Views:
+    """Draws random views of training photos and of photos that show no object."""
+
+    def __init__(self, photos: Sequence[AnnotatedImage], backgrounds: Sequence[AnnotatedImage]) -> None:
+        self.photos, self.backgrounds = photos, backgrounds
+        self._subjects = [(k, own) for k, photo in enumerate(photos) for own in photo.objects]
+        sizes = np.array([size_of(own) for _, own in self._subjects])
+        self._chances = np.minimum(sizes / 48, 1) ** 2 * (sizes >= min(_LEAST_SIZE, np.median(sizes)))
+        masked = np.array([0 if own.mask is None else 0.4 if own.rough else 1 for _, own in self._subjects])
+        self._mask_chances = self._chances * np.minimum(sizes / 96, 1) * masked
+        if not self._mask_chances.any():
+            self._mask_chances = masked
+
+    def of_object(
+        self, rng: np.random.Generator, sizes: tuple[float, float], extent: tuple[int, int] | None = None
+    ) -> tuple[int, AnnotatedImage, AnnotatedObject]:
+        """A photo's index, a view of one of its objects at a size within `sizes`, and that object in the view.
+
+        The view is at most `extent` large. Without one it is for a close-up: little but the object, which has a mask.
+        """
+        chances = self._mask_chances if extent is None else self._chances
+        while True:
+            index, own = self._subjects[rng.choice(len(chances), p=chances / chances.sum())]
+            largest = np.clip(size_of(own) * _MOST_ENLARGEMENT, 1.3 * sizes[0], sizes[1])
+            size = np.exp(rng.uniform(np.log(sizes[0]), np.log(largest)))
+            if (found := self._around(self.photos[index], own, size, extent, rng)) is not None:
+                return index, *found
+
+    def of_anything(self, rng: np.random.Generator, extent: tuple[int, int]) -> AnnotatedImage:
+        """A view of any part of any photo, half of the time of a background if there are some."""
+        among = self.backgrounds if self.backgrounds and rng.random() < 0.5 else self.photos
+        photo = among[rng.integers(len(among))]
+        whole = np.array(photo.frame.image.shape[1::-1])
+        linear = _linear(np.exp(rng.uniform(np.log(min(0.5, 250 / whole.max())), np.log(1.3))), rng)
+        matrix, size = _framed(linear, whole, rng.random(2) * whole, np.array(extent))
+        return _relit(warp(photo, matrix, size, channels=False), rng)
+
+    def _around(
+        self,
+        photo: AnnotatedImage,
+        own: AnnotatedObject,
+        size: float,
+        extent: tuple[int, int] | None,
+        rng: np.random.Generator,
+    ) -> tuple[AnnotatedImage, AnnotatedObject] | None:
+        box, linear = np.array(own.box), _linear(size / size_of(own), rng)
+        sides = abs(linear) @ (box[2:] - box[:2])
+        room = sides * 1.6 if extent is None else np.maximum(extent, sides * 1.3)
+        shift = np.zeros(2) if extent is None else rng.uniform(-0.5, 0.5, 2) * (room - sides)
+        if rng.random() < 0.15:  # Cut it off at a side, the bottom or both.
+            cuts = CUTS[rng.integers(len(CUTS))]
+            shift = np.where(cuts, cuts * ((room - sides) / 2 + sides * rng.uniform(0.05, (0.6, 0.4))), shift)
+        centre = (box[:2] + box[2:]) / 2 + np.linalg.solve(linear, shift)
+        matrix, shape = _framed(linear, np.array(photo.frame.image.shape[1::-1]), centre, room)
+        # An id of -1 lets the subject be found again in the view, and only its channels matter.
+        subject = replace(own, id=-1, channels={name: part for name, part in own.channels.items() if name != DEPTH})
+        others = (replace(other, channels={}) for other in photo.objects if other is not own)
+        view = warp(replace(photo, objects=(subject, *others)), matrix, shape)
+        if view.objects and self.backgrounds and rng.random() < 0.15 and not any(map(_vague, view.objects)):
+            view = self._on_other_background(view, rng)
+        if view.objects and rng.random() < 0.2:
+            view = self._hidden(view, view.objects[0], rng)
+        if not view.objects or view.objects[0].id != -1:
+            return None
+        return _relit(view, rng), view.objects[0]
+
+    def _scenery(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        image = self.backgrounds[rng.integers(len(self.backgrounds))].frame.image
+        scale = max(shape[1] / image.shape[1], shape[0] / image.shape[0]) * rng.uniform(1, 2)
+        corner = rng.random(2) * (np.array(image.shape[1::-1]) * scale - shape[1::-1])
+        return warp_pixels(image, np.c_[np.eye(2) * scale, -corner], (shape[1], shape[0]))
+
+    def _on_other_background(self, view: AnnotatedImage, rng: np.random.Generator) -> AnnotatedImage:
+        ground = np.ones(view.frame.image.shape[:2], bool)
+        for own in view.objects:
+            ground[region(own.box)] &= ~footprint(own)
+        return replace(cover(view, self._scenery(ground.shape, rng), ground), exhaustive=True)
+
+    def _hidden(self, view: AnnotatedImage, own: AnnotatedObject, rng: np.random.Generator) -> AnnotatedImage:
+        """Put another training object, or a bar of scenery, in front of `own`."""
+        height, width = view.frame.image.shape[:2]
+        box, where = np.array(own.box), np.zeros((height, width), np.uint8)
+        centre, sides = (box[:2] + box[2:]) / 2, box[2:] - box[:2]
+        if self.backgrounds and rng.random() < 0.35:
+            upright = rng.random() < 0.6
+            place = centre + sides * ((rng.uniform(-0.5, 0.5), 0) if upright else (0, 0.5))
+            bar = sides * ((rng.uniform(0.05, 0.3), 2) if upright else (2, rng.uniform(0.2, 0.7)))
+            corners = cv2.boxPoints((place.tolist(), bar.tolist(), rng.normal(0, 5)))
+            cv2.fillConvexPoly(where, corners.round().astype(np.int32), (1,))
+            return cover(view, self._scenery(where.shape, rng), where.view(bool))
+        index, other = self._subjects[rng.choice(len(self._subjects), p=self._mask_chances / self._mask_chances.sum())]
+        linear, other_box = _linear(size_of(own) / size_of(other) * rng.uniform(1, 1.5), rng), np.array(other.box)
+        place = centre + sides * (rng.choice((-1, 1)) * rng.uniform(0.5, 1.1), rng.uniform(0.1, 0.5))
+        matrix = np.c_[linear, place - linear @ (other_box[:2] + other_box[2:]) / 2]
+        front = warp_object(replace(other, channels={}), matrix, (width, height))
+        if front is None or _vague(front):
+            return view
+        where[region(front.box)] = footprint(front)
+        view = cover(view, warp_pixels(self.photos[index].frame.image, matrix, (width, height)), where.view(bool))
+        if size_of(front) < 0.6 * size_of(own):
+            return replace(view, ignore=view.ignore | where.view(bool))
+        return replace(view, objects=(*view.objects, front))
+
+
+def jittered(box: Sequence[float] | Array, rng: np.random.Generator, spread: float) -> Array:
+    """A box whose sides have moved as a hypothesis's do, by `spread` of its width or height."""
+    box = np.array(box, np.float32)
+    moves = np.clip(rng.standard_t(5, 4) * spread, -0.3, 0.3) * np.tile(box[2:] - box[:2], 2)
+    return (box + moves).astype(np.float32)
+
+
+def inside(box: Array, image: Array) -> Array:
+    """A box clipped to an image, and at least a pixel large."""
+    limits = np.array(image.shape[1::-1], np.float32)
+    corner = np.clip(box[:2], 0, limits - 1)
+    return np.r_[corner, np.clip(box[2:], corner + 1, limits)]
+
+
+def _vague(own: AnnotatedObject) -> bool:
+    return own.mask is None or own.rough
+
+
+def _linear(scale: float, rng: np.random.Generator) -> Array:
+    angle, stretch = rng.normal(0, _TILT), np.exp(rng.normal(0, 0.05))
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    return turn * (scale * stretch * rng.choice((-1, 1)), scale / stretch)
+
+
+def _framed(linear: Array, whole: Array, centre: Array, room: Array) -> tuple[Array, tuple[int, int]]:
+    """The map and the size of a view of at most `room` around the photo's point `centre`. It ends where the photo does."""
+    reach, middle = abs(np.diag(linear)) * whole / 2, linear @ (whole / 2)
+    first = np.maximum(linear @ centre - room / 2, middle - reach)
+    width, height = np.maximum(np.minimum(linear @ centre + room / 2, middle + reach) - first, 16).astype(int).tolist()
+    return np.c_[linear, -first], (width, height)
+
+
+def _relit(view: AnnotatedImage, rng: np.random.Generator) -> AnnotatedImage:
+    return replace(view, frame=replace(view.frame, image=relit(view.frame.image, rng)))
+
+
+def relit(image: Array, rng: np.random.Generator) -> Array:
+    """The image as another camera might have taken it in another light."""
+    if rng.random() < 0.1:
+        image = np.ascontiguousarray(image[..., rng.permutation(3)])
+    levels = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.22))
+    levels = levels * np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.04, 3)) + rng.normal(0, 0.03)
+    image = cv2.LUT(image, np.clip(255 * levels, 0, 255).astype(np.uint8)[None])
+    if rng.random() < 0.15:
+        image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+    if (chance := rng.random()) < 0.2:
+        image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.2))
+    elif chance < 0.45:  # Warping has softened the view, and many cameras sharpen.
+        image = cv2.addWeighted(image, 1 + (amount := rng.uniform(0.3, 1.2)), cv2.blur(image, (3, 3)), -amount, 0)
+    return image

@@ -1,0 +1,1 @@
+"""Meta-data transfer: from the annotation patches of occurrences to pixels."""

@@ -58,6 +58,15 @@ class Model:
         A bundled model lacks its backbone. That comes from the folder `backbone`, else from the hub's cache, else,
         if `download` allows, from the hub.
         """
+        model = cls.read(source)
+        if not isinstance(model.extractor, LearnedFeatures):
+            return model
+        folder = None if backbone is None else Path(backbone).expanduser()
+        return replace(model, extractor=LearnedFeatures(model.extractor.backbone.fetched(folder, download=download)))
+
+    @classmethod
+    def read(cls, source: str | Path) -> "Model":
+        """The model as its file holds it, which for a bundled one is enough to describe it but not to run it."""
         bundled = {path.stem: path for path in BUNDLED.glob("*.ism")}
         path = Path(source).expanduser()
         if not path.is_file() and str(source) in bundled:
@@ -66,11 +75,7 @@ class Model:
             raise InputError(
                 f"{source}: no such model file; name a .ism file or a bundled model ({', '.join(bundled)})"
             )
-        model = model_file.read(path, cls)
-        if not isinstance(model.extractor, LearnedFeatures):
-            return model
-        folder = None if backbone is None else Path(backbone).expanduser()
-        return replace(model, extractor=LearnedFeatures(model.extractor.backbone.fetched(folder, download=download)))
+        return model_file.read(path, cls)
 
     def save(self, path: str | Path, *, with_backbone: bool = True) -> None:
         """Write the model atomically. Without its backbone, the file only names it."""

@@ -24,6 +24,8 @@ from ism_perception.model import LEAST_HEIGHT, Model
 from ism_perception.painting import Claim, Painter, claim_pixels, part_names
 from ism_perception.scene import Scene
 
+LEAST_SCORE = 0.001
+"""Nothing less likely than this is reported, whatever `min_score` is."""
 MOST_PROMOTION = 3.0
 """The close look may raise the search's log-odds by this much at most, so weak hypotheses need no close look."""
 
@@ -85,7 +87,7 @@ class Pipeline:
         """The scene in an (H, W, 3) 8-bit BGR image. Without a camera there is nothing metric but relative depth."""
         self._check_settings()
         _check_input(image, camera)
-        watch, least = Stopwatch(), math.log(self.min_score / (1 - self.min_score)) if self.min_score < 1 else math.inf
+        watch, least = Stopwatch(), _log_odds(self.min_score)
         hypotheses: list[tuple[int, Hypothesis]] = []
         for indices, finder in self._finders:
             heights = [self.min_height or self.models[k].min_height for k in indices]
@@ -173,12 +175,17 @@ class Pipeline:
                 painter.describe(Claim(id=1, model=model, score=1, segmentation=own, box=(8, 8, 88, 88), mask=mask))
 
     def _check_settings(self) -> None:
-        if not 0 < self.min_score <= 1:
-            raise InputError(f"expected a least score above 0 and at most 1, got {self.min_score}")
+        if not 0 <= self.min_score <= 1:
+            raise InputError(f"expected a least score from 0 to 1, got {self.min_score}")
         if self.min_height is not None and not LEAST_HEIGHT <= self.min_height < math.inf:
             raise InputError(f"expected a least height of {LEAST_HEIGHT} px or more, got {self.min_height}")
         if unknown := [name for name in self.channels if name not in self._channel_shapes]:
             raise InputError(f"expected channels among {list(self._channel_shapes)}, got {unknown}")
+
+
+def _log_odds(score: float) -> float:
+    score = max(score, LEAST_SCORE)
+    return math.log(score / (1 - score)) if score < 1 else math.inf
 
 
 def _merge_channels(models: Sequence[Model]) -> tuple[dict[str, tuple[str, ...]], dict[str, tuple[int, ...]]]:

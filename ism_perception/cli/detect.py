@@ -8,7 +8,6 @@ from pathlib import Path
 import click
 
 from ism_perception.cli import options
-from ism_perception.frame import MAX_SIDE
 
 logger = logging.getLogger(__name__)
 
@@ -23,26 +22,10 @@ logger = logging.getLogger(__name__)
     metavar="DIR",
     help="The result folder to write, or a result bag if the name ends in .mcap.",
 )
-@click.option(
-    "--camera-info",
-    type=options.EXISTING,
-    metavar="YAML",
-    help="A ROS calibration file, for depth and positions. It replaces the input's own.",
-)
+@options.camera_info_option
 @click.option("--rectified", is_flag=True, help="The frames are rectified, so P applies in place of K and D.")
-@click.option(
-    "--min-score",
-    type=options.Number(0, 1, min_open=True),
-    default=0.5,
-    metavar="S",
-    help="The lowest probability kept.",
-)
-@click.option(
-    "--min-height",
-    type=click.IntRange(1, MAX_SIDE),
-    metavar="PX",
-    help="The shortest object searched for, in place of the model's own value.",
-)
+@options.min_score_option
+@options.min_height_option
 @options.fps_option
 @options.topic_option
 @options.mounting_height_option

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 import click
+import cv2
 
 from ism_perception.errors import InputError
 
@@ -47,6 +48,8 @@ class LazyGroup(click.Group):
 def main() -> None:
     """Learn a kind of object from a few dozen photos, then find its parts, depth and outline with one camera."""
     logging.basicConfig(format="%(levelname)s: %(message)s")
+    # Reading, computing and writing have a thread each, and OpenCV's own would only take time from them.
+    cv2.setNumThreads(1)
     # Unwind on `kill` as on Ctrl-C, so that temporary files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from ism_perception.frame import MAX_SIDE
+
 
 class Number(click.FloatRange):
     """A finite number in a range. Click's own type lets `nan` through."""
@@ -55,4 +57,19 @@ mounting_height_option = click.option(
 )
 mounting_pitch_option = click.option(
     "--mounting-pitch", type=float, metavar="RADIANS", help="How far that camera looks below the horizon."
+)
+min_score_option = click.option(
+    "--min-score", type=Number(0, 1, min_open=True), default=0.5, metavar="S", help="The lowest probability kept."
+)
+min_height_option = click.option(
+    "--min-height",
+    type=click.IntRange(1, MAX_SIDE),
+    metavar="PX",
+    help="The shortest object searched for, in place of the model's own value.",
+)
+camera_info_option = click.option(
+    "--camera-info",
+    type=options.EXISTING,
+    metavar="YAML",
+    help="A ROS calibration file, for depth and positions. It replaces the input's own.",
 )

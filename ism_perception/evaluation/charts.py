@@ -47,7 +47,7 @@ def _svg(draw: Callable[[Axes, Evaluation], None], evaluation: Evaluation) -> by
     file = io.BytesIO()
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(3.9, 2.8))
-        figure.subplots_adjust(left=0.15, right=0.97, bottom=0.16, top=0.95)
+        figure.subplots_adjust(left=0.18, right=0.97, bottom=0.16, top=0.95)
         draw(figure.add_subplot(), evaluation)
         figure.savefig(file, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     return file.getvalue()

@@ -95,7 +95,8 @@ class Evaluation:
             differences = [figure & ~found, found & ground & exact, table.wrong]
         for key, value in means.items():
             self.tallies[key].add(value)
-        mistakes = counts["objects"] - counts["found"] + counts["false_alarms"]
+        # Where objects may be unmarked, a false alarm is often no mistake.
+        mistakes = counts["objects"] - counts["found"] + counts["false_alarms"] * (1 if truth.exhaustive else 0.02)
         badness = mistakes + 1 - means.get("mask_iou", 1) + means.get("part_error", 0)
         self.worst.offer(badness, {**counts, **means}, truth, _only(scene, judged), differences)
 

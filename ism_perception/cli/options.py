@@ -69,7 +69,7 @@ min_height_option = click.option(
 )
 camera_info_option = click.option(
     "--camera-info",
-    type=options.EXISTING,
+    type=EXISTING,
     metavar="YAML",
     help="A ROS calibration file, for depth and positions. It replaces the input's own.",
 )

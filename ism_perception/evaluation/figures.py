@@ -58,6 +58,7 @@ class Evaluation:
             )
         self.counts.update(frames=1, frames_partly_annotated=int(not truth.exhaustive))
         matching = match(truth, scene, self.min_height)
+        truth = replace(truth, objects=matching.objects, ignore=matching.ignored)
         judged = [detection for detection in scene.detections if detection.score >= DEFAULT_SCORE]
         found = _pixels(scene, judged)
         figure = covered(matching.objects, found.shape)

@@ -1,0 +1,111 @@
+"""Every speed figure, as a ratio to a peer that is timed in the same run. Prints Markdown.
+
+PEER is YOLO11n-seg as an ONNX file for 640x480, and a "pass" is one run of it. ROWS choose among the groups below;
+without any, all run but train-790. Run it on a quiet machine, after `. scripts/env.sh` and `ism prepare`.
+"""
+
+import platform
+import re
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import click
+from speed_commands import classic_rows, describe_rows, detect_rows, large_train_rows, train_rows
+from speed_peer import Bench, Peer, Result, street_camera
+from speed_pipeline import frame_rows, object_rows, size_rows
+
+
+def node_rows(bench: Bench, cameras: int = 1) -> Iterator[Result]:
+    import node  # Only these rows need ROS.
+
+    work = partial(node.measure, bench.model, bench.frames(), street_camera(), cameras=cameras)
+    peer, figures = Peer(bench.peer).around(work)
+    dropped = f"{figures['frames_dropped']:.0f} of {figures['frames_sent']:.0f} dropped"
+    latency = Result(
+        work=f"Node, {cameras} x 640x480 at 30 Hz: median latency",
+        seconds=figures["latency_median_ms"] / 1000,
+        peer=peer,
+        figure=f"{dropped}, {figures['answers_a_second']:.1f} answers a second",
+        megabytes=figures["memory_mb"],
+        objects=figures["objects_a_frame"],
+    )
+    if cameras > 1:
+        yield replace(latency, figure=f"{latency.figure}; the least served camera gets {figures['fairness']:.0%}")
+        return
+    holds = not figures["frames_dropped"] and latency.passes <= 0.75 and figures["memory_mb"] <= 500
+    yield replace(latency, target="none dropped, ≤ 0.75 pass, ≤ 500 MB", holds=holds)
+    start = Result(work="Node, start to first result", seconds=figures["start_up_ms"] / 1000, peer=peer)
+    yield replace(start, target="≤ 60 passes", holds=start.passes <= 60)
+    cores = f"{figures['busy_cores']:.2f} cores busy, {figures['idle_cores']:.3f} idle"
+    yield Result(work="Node, CPU time a frame", seconds=figures["cpu_ms_a_frame"] / 1000, peer=peer, figure=cores)
+
+
+GROUPS = {
+    "frame": frame_rows,
+    "threads": partial(frame_rows, threads=2),
+    "objects": object_rows,
+    "sizes": size_rows,
+    "node": node_rows,
+    "cameras": partial(node_rows, cameras=4),
+    "detect": detect_rows,
+    "describe": describe_rows,
+    "train": train_rows,
+    "classic": classic_rows,
+    "train-790": large_train_rows,
+}
+
+
+def _line(*cells: str) -> None:
+    click.echo(f"| {' | '.join(cells)} |")
+
+
+def _heading(*cells: str) -> None:
+    click.echo()
+    _line(*cells)
+    _line(*["---"] * len(cells))
+
+
+def _number(value: float | None, decimals: int) -> str:
+    return "" if value is None else f"{value:,.{0 if value >= 100 else decimals}f}"
+
+
+@click.command(help=__doc__)
+@click.argument("peer", type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path))
+@click.argument("rows", type=click.Choice(list(GROUPS)), nargs=-1)
+@click.option("--model", default="car", show_default=True, help="A model of cars.")
+@click.option(
+    "--data",
+    envvar="ISM_DATA",
+    show_envvar=True,
+    required=True,
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="The folder that holds street, cars_side and backgrounds.",
+)
+def main(peer: Path, rows: tuple[str, ...], model: str, data: Path) -> None:
+    processor = [*re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()), platform.machine()][0]
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("onnxruntime", "numba", "numpy"))
+    click.echo(f"{processor}; Python {platform.python_version()}, {libraries}.")
+    _heading("Work", "Passes", "Figure", "Target", "Holds", "ms", "Peer ms", "Objects", "Peak MB")
+    staged = []
+    with tempfile.TemporaryDirectory() as scratch:
+        model = str(Path(model).resolve()) if Path(model).is_file() else model
+        bench = Bench(peer=peer, model=model, data=data, scratch=Path(scratch))
+        for name in dict.fromkeys(rows) or [name for name in GROUPS if name != "train-790"]:
+            for own in GROUPS[name](bench):
+                holds = "" if own.holds is None else "yes" if own.holds else "**no**"
+                numbers = (_number(n, 1) for n in (1000 * own.seconds, 1000 * own.peer, own.objects, own.megabytes))
+                _line(own.work, _number(own.passes, 3), own.figure, own.target, holds, *numbers)
+                staged += [own] if own.stages else []
+    if staged:
+        stages = list(dict.fromkeys(stage for own in staged for stage in own.stages))
+        _heading("Passes by stage", *stages)
+        for own in staged:
+            _line(own.work, *(_number(own.stages.get(stage, 0) / own.peer, 3) for stage in stages))
+
+
+if __name__ == "__main__":
+    main()

@@ -43,7 +43,7 @@ def by_name(paths: Iterable[Path]) -> dict[str, list[Path]]:
     return named
 
 
-def only(paths: list[Path]) -> Path:
+def single(paths: list[Path]) -> Path:
     """The one file of a name."""
     if len(paths) > 1:
         raise InputError(f"{paths[0]}: expected one file of this name, but {paths[1]} shares it; rename or remove one")
@@ -60,7 +60,7 @@ def find_file(named: dict[str, list[Path]], reference: str, near: Path) -> Path 
 
     candidates = named.get(wanted.stem, [])
     best = max(map(likeness, candidates), default=None)
-    return only([path for path in candidates if likeness(path) == best]) if candidates else None
+    return single([path for path in candidates if likeness(path) == best]) if candidates else None
 
 
 def choose_split(paths: list[Path], split: str) -> Path | None:

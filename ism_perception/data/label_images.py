@@ -19,6 +19,7 @@ IGNORE_16_BIT = 65_535
 MAX_VECTOR_LENGTH = 64
 MIN_MEDIAN_DEPTH_MM = 60
 _MAX_FLAT_LEVELS = 16
+_VISIBLE_GREY = 32
 _VOC_VOID = 0xE0E0C0
 
 
@@ -30,7 +31,7 @@ def read_mask(path: Path) -> Array:
     elif values.ndim == 3:
         values = values.max(axis=2)
     top = int(values.max())
-    if lossy and 0 < top < 32:
+    if lossy and 0 < top < _VISIBLE_GREY:
         raise InputError(f"{path}: JPEG does not preserve a mask of values up to {top}; save it as 0/255 or as PNG")
     soft = lossy or alpha is not None or np.count_nonzero(np.bincount(values.ravel())) > _MAX_FLAT_LEVELS
     return values > (top // 2 if soft else 0)
@@ -127,9 +128,7 @@ def _read(path: Path) -> tuple[Array, Array | None, bool]:
         lossy, orientation = picture.format in ("JPEG", "MPO"), orientation_of(picture)
         if picture.mode == "P":
             indices = np.asarray(picture)
-            black = np.flatnonzero(~np.array(picture.getpalette()).reshape(-1, 3).any(axis=1))
-            # An editor or optimiser that moved black away from index 0 has kept the colours, not the indices.
-            if 0 in black or not np.isin(indices, black).any():
+            if _indices_are_labels(indices, np.array(picture.getpalette(), np.uint8).reshape(-1, 3)):
                 return upright(indices, orientation), None, lossy
         plain = picture.mode in ("1", "L", "F") or picture.mode.startswith("I")
         values = upright(np.asarray(picture if plain else picture.convert("RGBA")), orientation)
@@ -140,6 +139,15 @@ def _read(path: Path) -> tuple[Array, Array | None, bool]:
     alpha = values[..., 3] if values[..., 3].min() < values[..., 3].max() else None
     grey = (values[..., 0] == values[..., 1]).all() and (values[..., 0] == values[..., 2]).all()
     return values[..., 0] if grey else values[..., :3], alpha, lossy
+
+
+def _indices_are_labels(indices: Array, palette: Array) -> bool:
+    """They are not where an editor or an optimiser chose the palette, which keeps the colours and nothing else."""
+    used = np.flatnonzero(np.bincount(indices.ravel())[: len(palette)])
+    colours = palette[used]
+    black_moved = palette[:1].any() and not colours.any(axis=1).all()
+    were_numbers = (colours == colours[:, :1]).all() and ((colours > 0) & (colours < _VISIBLE_GREY)).any()
+    return not (black_moved or were_numbers)
 
 
 def _read_exact(path: Path) -> Array:

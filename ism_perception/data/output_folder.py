@@ -1,12 +1,12 @@
 """Writing the native layout, which data sets and results share, and never over what a user has made."""
 
-import io
 import json
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
@@ -59,16 +59,20 @@ class NativeFolder:
         self.folder = folder
         self._cameras: dict[str, Camera | None] = {}
 
-    def add_picture(self, kind: str, name: str, pixels: Array, suffix: str = ".png") -> None:
+    def add_picture(self, kind: str, name: str, pixels: Array) -> None:
         # OpenCV's default for PNG is its fastest setting, and naming any compression level turns that off.
-        self.add_file(kind, name, suffix, cv2.imencode(suffix, pixels)[1].tobytes())
+        self.add_file(kind, name, ".png", cv2.imencode(".png", pixels)[1].tobytes())
 
     def add_file(self, kind: str, name: str, suffix: str, content: bytes) -> None:
+        with self.create(kind, name, suffix) as file:
+            file.write(content)
+
+    def create(self, kind: str, name: str, suffix: str) -> BinaryIO:
+        """A new file in the folder `kind`, open for writing."""
         path = self.folder / kind / file_name(name, suffix)
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with path.open("xb") as file:
-                file.write(content)
+            return path.open("xb")
         except FileExistsError:
             raise InputError(f"two frames have the name {name!r}; rename one") from None
 
@@ -89,12 +93,13 @@ class NativeFolder:
         elif values.dtype == np.uint8:
             self.add_picture(_kind(channel), name, values)
         else:
-            content = io.BytesIO()
             # np.savez_compressed has no fast setting.
-            archive = zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
-            with archive, archive.open("values.npy", "w") as member:
+            with (
+                self.create(_kind(channel), name, ".npz") as file,
+                zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+                archive.open("values.npy", "w") as member,
+            ):
                 np.save(member, values)
-            self.add_file(_kind(channel), name, ".npz", content.getvalue())
 
     def finish(self, labels: Mapping[str, Iterable[str]]) -> None:
         """Write the class list of each discrete channel, and one calibration, or one a photo if they differ."""

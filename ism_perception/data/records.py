@@ -1,6 +1,7 @@
 """Results as JSON: the records of ``detections.jsonl``, and the cuboids of a data set."""
 
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -134,12 +135,9 @@ def _listed(values: Array | float | None, decimals: int = 4) -> Any:
     if values is None:
         return None
     rounded = np.asarray(values, np.float64).round(decimals)
-    finite = np.isfinite(rounded)
-    if finite.all():
+    if math.isfinite(rounded.sum()):
         return rounded.tolist()
-    if rounded.ndim < 2:
-        return None
-    return [row if known else None for row, known in zip(rounded.tolist(), finite.all(axis=1).tolist(), strict=True)]
+    return [row if math.isfinite(sum(row)) else None for row in rounded.tolist()] if rounded.ndim == 2 else None
 
 
 def _array(values: Any, shape: tuple[int, ...]) -> Array | None:

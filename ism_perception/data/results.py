@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
+from PIL import Image
 
 from ism_perception.annotation import DEPTH, PARTS
 from ism_perception.arrays import Array
@@ -56,7 +58,10 @@ def write_results(
             if keep_images:
                 output.add_photo(frame)
             if overlay:
-                output.add_picture("overlays", frame.name, overlay(frame.image, scene), ".jpg")
+                # Pillow's encoder is twice as fast as OpenCV 4.6's, and lets other threads run if it has a real file.
+                picture = Image.fromarray(cv2.cvtColor(overlay(frame.image, scene), cv2.COLOR_BGR2RGB))
+                with output.create("overlays", frame.name, ".jpg") as file:
+                    picture.save(file, "JPEG", quality=90)
             detections = [detection_record(detection) for detection in scene.detections]
             lines.write(json.dumps({"frame": frame.name, "stamp": frame.stamp, "detections": detections}) + "\n")
 

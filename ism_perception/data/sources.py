@@ -1,7 +1,7 @@
 """Frames from a photo, a folder, a video or a bag."""
 
 import logging
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Container, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,7 +10,7 @@ from pathlib import Path
 from ism_perception.camera import Camera
 from ism_perception.data.bags.frames import bag_frames, choose_topic
 from ism_perception.data.bags.storage import Bag, is_bag
-from ism_perception.data.folders import by_name, list_files, list_folders, name_of, only
+from ism_perception.data.folders import by_name, list_files, list_folders, name_of, single
 from ism_perception.data.formats.kitti import read_calibration
 from ism_perception.data.formats.native import folder_cameras
 from ism_perception.data.images import IMAGE_SUFFIXES, Photo, list_images, read_image
@@ -44,12 +44,13 @@ def open_frames(
     fps: float | None = None,
     topic: str | None = None,
     rectified: bool = False,
+    only: Container[str] | None = None,
 ) -> Frames:
     """The frames of a photo, a folder of photos, a data set folder, a video or a bag.
 
     Frames have stamps if they form a sequence: in a video or a bag, or with `fps`, which replaces their own times.
     `camera` replaces the input's own calibration, and `rectified` says how to read that. Either applies only
-    to frames of its size. `topic` chooses the camera in a bag.
+    to frames of its size. `topic` chooses the camera in a bag. `only` keeps just the frames of those names.
     """
     path = Path(path)
     if not path.exists():
@@ -66,11 +67,13 @@ def open_frames(
     elif path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES:
         stream, total = partial(video_frames, path), count_frames(path)
     else:
-        photos = _list_photos(path)
+        # With a rate, a photo's time is its place among all of them.
+        photos = [photo for photo in _list_photos(path) if only is None or fps or name_of(photo) in only]
         cameras = _cameras(path, rectified) if camera is None else lambda _: None
         stream, total = partial(_photo_frames, photos, cameras), len(photos)
         some_fit = camera is not None and any(camera.size in (None, Photo(photo).shape[::-1]) for photo in photos)
-    return Frames(partial(_finish, stream, path, camera, fps, some_fit), total)
+    finished = partial(_finish, stream, path, camera, fps, some_fit)
+    return Frames(finished, total) if only is None else Frames(lambda: (f for f in finished() if f.name in only), None)
 
 
 def _list_photos(path: Path) -> list[Path]:
@@ -81,7 +84,7 @@ def _list_photos(path: Path) -> list[Path]:
         return [path]
     for folder in (*(path / name for name in _PHOTO_FOLDERS), path):
         if photos := list_images(folder):
-            return [only(paths) for paths in by_name(photos).values()]
+            return [single(paths) for paths in by_name(photos).values()]
     inside = list_files(path, {*VIDEO_SUFFIXES, ".bag"}) or list_folders(path / "images") or list_folders(path)
     hint = f"; name one of {listing(str(entry.relative_to(path)) for entry in inside)} in it" if inside else ""
     raise InputError(f"{path}: expected photos in this folder or in its images/, got none{hint}")
@@ -89,7 +92,7 @@ def _list_photos(path: Path) -> list[Path]:
 
 def _cameras(folder: Path, rectified: bool) -> Callable[[str], Camera | None]:
     if kitti := by_name(list_files(folder / "calib", {".txt"})):
-        return lambda name: read_calibration(only(kitti[name]))[0] if name in kitti else None
+        return lambda name: read_calibration(single(kitti[name]))[0] if name in kitti else None
     return folder_cameras(folder, rectified=rectified)
 
 

@@ -54,6 +54,12 @@ def test_numbers_survive_palettes_and_colours(tmp_path, picture):
     assert len(np.unique(instances)) == len(np.unique(instances * 3 + NUMBERS)) == 3
 
 
+def test_grey_values_that_an_optimiser_put_into_a_palette(tmp_path):
+    picture = Image.fromarray(NUMBERS)
+    picture.putpalette([0, 0, 0, 4, 4, 4, 2, 2, 2])
+    assert np.array_equal(read_labels(save(tmp_path / "a.png", picture), 5), np.array([0, 4, 2])[NUMBERS])
+
+
 def test_255_is_ignored_only_in_8_bits(tmp_path):
     assert read_instances(save(tmp_path / "a.png", MASK * 255))[1].sum() == MASK.sum()
     instances, ignore = read_instances(save(tmp_path / "b.png", MASK.astype(np.uint16) * 255))

@@ -57,6 +57,13 @@ def test_a_video_that_is_cut_short_gives_what_it_holds(tmp_path, caplog):
     assert 5 < len(list(open_frames(path))) < 25 and "of its 40 frames" in caplog.text
 
 
+def test_only_the_wanted_photos_are_decoded(tmp_path):
+    save(tmp_path / "b.png", PIXELS)
+    write(tmp_path / "a.png", "no picture")
+    assert [frame.name for frame in open_frames(tmp_path, only={"b"})] == ["b"]
+    assert [frame.name for frame in open_frames(video(tmp_path / "c.avi"), only={"000003"})] == ["000003"]
+
+
 def test_stopping_early_leaves_no_thread(tmp_path):
     frames = iter(open_frames(video(tmp_path / "a.avi")))
     next(frames)

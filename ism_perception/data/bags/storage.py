@@ -62,7 +62,9 @@ class Bag:
             if not self._counts:
                 raise InputError(f"{path}: expected an MCAP, SQLite or ROS 1 bag, but no message in it can be read")
             logger.warning(
-                "%s: the bag was cut short; reading the %d messages that it holds", path, self._counts.total()
+                "%s: no usable index, as in a bag that was cut short; reading the %d messages that it holds",
+                path,
+                self._counts.total(),
             )
         self.topics = {
             topic: Topic(msgtype, count) for (topic, msgtype), count in sorted(self._counts.items()) if count

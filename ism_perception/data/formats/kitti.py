@@ -9,7 +9,7 @@ import numpy as np
 from ism_perception.arrays import Array, bounding_box
 from ism_perception.camera import Camera
 from ism_perception.data.classes import choose_classes
-from ism_perception.data.folders import by_name, list_files, only
+from ism_perception.data.folders import by_name, list_files, single
 from ism_perception.data.images import Photo, list_images
 from ism_perception.data.layers import Layers, Sample
 from ism_perception.data.shapes import fill_box
@@ -51,8 +51,8 @@ def _read(
 ) -> tuple[str, Photo, Layers]:
     if photos is None:
         raise InputError(f"{path}: expected a photo of this name in image_2/, got none")
-    photo = Photo(only(photos))
-    camera, offset = read_calibration(only(calibrations)) if calibrations else (None, np.zeros(3))
+    photo = Photo(single(photos))
+    camera, offset = read_calibration(single(calibrations)) if calibrations else (None, np.zeros(3))
     layers = Layers(instances=np.zeros(photo.shape, np.uint16), camera=camera, exhaustive=True)
     wanted = {label.casefold() for label in chosen}
     unclear = _UNCLEAR.union(*(group for group in _LOOK_ALIKES if group & wanted))

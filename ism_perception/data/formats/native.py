@@ -15,7 +15,7 @@ from ism_perception.camera import Camera
 from ism_perception.data import label_images
 from ism_perception.data.calibration import read_camera
 from ism_perception.data.classes import choose_classes
-from ism_perception.data.folders import by_name, list_files, list_folders, only
+from ism_perception.data.folders import by_name, list_files, list_folders, single
 from ism_perception.data.images import IMAGE_SUFFIXES, Photo, list_images
 from ism_perception.data.layers import Layers, Problems, Sample, is_background, label_sets
 from ism_perception.data.records import DETECTIONS, as_box, read_records, record_cuboid
@@ -60,7 +60,7 @@ def folder_cameras(folder: Path, *, rectified: bool = False) -> Callable[[str], 
     own = by_name(list_files(folder / CALIBRATION, {".yaml", ".yml"}))
     shared = by_name(list_files(folder, {".yaml", ".yml"})).get(CALIBRATION)
     read = cache(partial(read_camera, rectified=rectified))
-    return lambda name: read(only(paths)) if (paths := own.get(name, shared)) else None
+    return lambda name: read(single(paths)) if (paths := own.get(name, shared)) else None
 
 
 class _Reader:
@@ -73,11 +73,11 @@ class _Reader:
         self.files = {kind: by_name(list_files(folder / kind, IMAGE_SUFFIXES | ARRAY_SUFFIXES)) for kind in kinds}
         self.files["objects"] = by_name(list_files(folder / "objects", {".json"}))
         self.camera = folder_cameras(folder)
-        self.names = cache(read_names)
+        self.names = cache(_read_classes)
         self.other_classes = _other_classes(folder, class_name)
 
     def read(self, name: str, paths: list[Path]) -> tuple[str, Photo, Layers]:
-        photo = Photo(only(paths))
+        photo = Photo(single(paths))
         layers = Layers(instances=np.zeros(photo.shape, np.uint16))
         steps = {
             PARTS: self._parts,
@@ -92,7 +92,7 @@ class _Reader:
         for kind, step in steps.items():
             try:
                 if name in self.files[kind]:
-                    step(only(self.files[kind][name]), photo, layers)
+                    step(single(self.files[kind][name]), photo, layers)
             except InputError as error:
                 problems.append(str(error))
         try:
@@ -106,9 +106,9 @@ class _Reader:
         return name, photo, layers
 
     def _parts(self, path: Path, photo: Photo, layers: Layers) -> None:
-        names = self.names(self.folder / CLASSES)
+        names = self.names(self.folder / CLASSES, of_parts=True)
         values = photo.align(label_images.read_labels(path, len(names)), path)
-        layers.channels[PARTS] = LabelSets(values, label_sets([BACKGROUND, *names[1:]]))
+        layers.channels[PARTS] = LabelSets(values, label_sets(names))
         layers.instances, layers.exhaustive = (values > 0).astype(np.uint16), False
 
     def _channel(self, channel: str, path: Path, photo: Photo, layers: Layers) -> None:
@@ -116,13 +116,20 @@ class _Reader:
             values = photo.align(label_images.read_values(path, layers.instances.size), path)
             layers.channels[channel] = _unit_vectors(values, path) if channel == NORMALS else values
         elif (path.parent / CLASSES).exists():
-            names = [BACKGROUND if is_background(name) else name for name in self.names(path.parent / CLASSES)]
+            names = self.names(path.parent / CLASSES, of_parts=False)
             values = photo.align(label_images.read_labels(path, len(names)), path)
             layers.channels[channel] = LabelSets(values, label_sets(names))
         else:
             raise InputError(
                 f"{path.parent}: expected a {CLASSES} beside label images; save real values and vectors as .npy"
             )
+
+
+def _read_classes(path: Path, *, of_parts: bool) -> list[str]:
+    first, *others = read_names(path)
+    if of_parts and not is_background(first):
+        logger.warning("%s: the first line, %r, names value 0, which is the background", path, first)
+    return [BACKGROUND if of_parts or is_background(first) else first, *others]
 
 
 def _mask(path: Path, photo: Photo, layers: Layers) -> None:

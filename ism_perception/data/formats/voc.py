@@ -11,7 +11,7 @@ import numpy as np
 from ism_perception.annotation import BACKGROUND, PARTS, LabelSets
 from ism_perception.arrays import Array
 from ism_perception.data.classes import PHOTOS_A_LABEL, Region, choose_roles, named_classes, thumbnail
-from ism_perception.data.folders import by_name, choose_split, list_files, only
+from ism_perception.data.folders import by_name, choose_split, list_files, single
 from ism_perception.data.images import Photo, list_images
 from ism_perception.data.label_images import UNKNOWN, read_instances, read_labels
 from ism_perception.data.layers import Layers, Sample, is_background, label_sets
@@ -36,7 +36,7 @@ class _Export:
     colours: list[int] | None
 
     def values(self, name: str) -> Array:
-        return read_labels(only(self.classes[name]), len(self.names), self.colours)
+        return read_labels(single(self.classes[name]), len(self.names), self.colours)
 
     def labels_in(self, values: Array) -> dict[int, str]:
         found = np.flatnonzero(np.bincount(values.ravel())[:UNKNOWN]).tolist()
@@ -89,7 +89,7 @@ def _roles(export: _Export, class_name: str | None, folder: Path) -> tuple[set[s
             if len(photos) < 4 * PHOTOS_A_LABEL:
                 small = thumbnail(values)
                 photos.append([Region(label, small == value) for value, label in present.items()])
-                instances = read_instances(only(export.objects[name]))[0] if name in export.objects else None
+                instances = read_instances(single(export.objects[name]))[0] if name in export.objects else None
                 if instances is not None and instances.shape == values.shape:
                     numbers = np.unique(instances[instances > 0])
                     mixed += [len(export.labels_in(values[instances == number])) > 1 for number in numbers]
@@ -103,10 +103,10 @@ def _read(export: _Export, name: str, chosen: set[str], parts: list[str]) -> tup
     if name not in export.photos:
         mask = (export.classes or export.objects)[name][0]
         raise InputError(f"{mask}: expected a photo of this name in JPEGImages/, got none")
-    photo = Photo(only(export.photos[name]))
+    photo = Photo(single(export.photos[name]))
     layers = Layers(instances=np.zeros(photo.shape, np.uint16))
     if name in export.objects:
-        path = only(export.objects[name])
+        path = single(export.objects[name])
         layers.instances, layers.ignore = (photo.align(layer, path) for layer in read_instances(path))
     if name in export.classes:
         values = photo.align(export.values(name), export.classes[name][0])

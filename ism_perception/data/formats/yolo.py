@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ism_perception.arrays import Array
-from ism_perception.data.folders import by_name, choose_split, list_files, list_folders, name_of, only
+from ism_perception.data.folders import by_name, choose_split, list_files, list_folders, name_of, single
 from ism_perception.data.images import Photo, list_images
 from ism_perception.data.layers import Sample
 from ism_perception.data.shapes import Drawing, Shape, deferred, fill_box, fill_polygons, to_samples
@@ -39,9 +39,9 @@ def find(folder: Path, class_name: str | None, split: str) -> list[Sample] | Non
     drawings, broken = [], []
     for name, paths in photos.items():
         try:
-            source = only(files[name]) if name in files else paths[0]
+            source = single(files[name]) if name in files else paths[0]
             shapes = _shapes(source, names) if name in files else []
-            drawings.append(Drawing(source, partial(Photo, only(paths)), shapes))
+            drawings.append(Drawing(source, partial(Photo, single(paths)), shapes))
         except InputError as error:
             broken.append(deferred(error))
     return to_samples(drawings, class_name, folder) + broken

@@ -1,7 +1,8 @@
-"""Compiled kernels on a read-only system. Numba reads its cache only from a folder that it can also write."""
+"""Two gaps in Numba's cache: it misses changes in other files, and reads only from a folder that it can write."""
 
 import atexit
 import functools
+import hashlib
 import inspect
 import shutil
 import tempfile
@@ -9,9 +10,23 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from numba.core import caching, config
+from numba.extending import is_jitted
 
 _LOCATORS = caching.UserProvidedCacheLocator, caching.InTreeCacheLocator, caching.UserWideCacheLocator
+
+
+def fingerprint(function: Callable[..., object]) -> str:
+    """Changes with what a kernel may compile in from other files: numbers and kernels that are imported by name."""
+    digest = hashlib.sha256()
+    for name, value in function.__globals__.items():
+        items = value if isinstance(value, tuple) else (value,)
+        if is_jitted(value) and value.__module__ != function.__module__:
+            digest.update(value.__qualname__.encode() + Path(inspect.getfile(value.py_func)).read_bytes())
+        elif name.isupper() and all(isinstance(item, int | float | np.number | np.ndarray) for item in items):
+            digest.update(name.encode() + b"".join(np.asarray(item).tobytes() for item in items))
+    return digest.hexdigest()[:8]
 
 
 @contextmanager
@@ -28,7 +43,7 @@ def writable_cache(function: Callable[..., object]) -> Iterator[None]:
         copy = Path(caching.UserProvidedCacheLocator(function, source).get_cache_path())
         copy.mkdir(exist_ok=True)
         for folder in reversed(folders):
-            for file in folder.glob(f"{Path(source).stem}.{function.__name__}-*.nb[ic]"):
+            for file in folder.glob(f"{Path(source).stem}.{function.__qualname__}-*.nb[ic]"):
                 shutil.copyfile(file, copy / file.name)
         yield
     finally:

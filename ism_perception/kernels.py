@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from ism_perception.arrays import Array
 from ism_perception.errors import InputError
-from ism_perception.kernel_cache import writable_cache
+from ism_perception.kernel_cache import fingerprint, writable_cache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -17,6 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., object])
 def kernel(function: Function) -> Function:
     """Compile with Numba: cached on disk, free of the GIL, and with NaN and infinity keeping their meaning."""
     fastmath = {"reassoc", "contract", "arcp", "nsz", "afn"}
+    function.__qualname__ += f"_{fingerprint(function)}"  # Numba names the cached file after this.
     with writable_cache(function):
         return cast(Function, numba.njit(cache=True, nogil=True, fastmath=fastmath, error_model="numpy")(function))
 

@@ -4,9 +4,8 @@ import sys
 
 import pytest
 
-PROGRAM = """
-from ism_perception.kernels import kernel
-
+HEAD = "from ism_perception.kernels import kernel\n"
+PROGRAM = f"""{HEAD}
 @kernel
 def double(value):
     return 2 * value
@@ -38,3 +37,15 @@ def test_kernels_load_when_the_installation_and_the_home_are_read_only(tmp_path,
         path.chmod(0o555)
     assert run() == ["42", "loaded"]
     assert not list(scratch.iterdir())
+
+
+def test_a_kernel_is_compiled_again_when_a_file_that_it_uses_changes(tmp_path):
+    def run(factor, sign):
+        (tmp_path / "constants.py").write_text(f"FACTOR = {factor}")
+        (tmp_path / "inner.py").write_text(
+            f"{HEAD}from constants import FACTOR\nscale = kernel(lambda x: {sign}FACTOR * x)"
+        )
+        return subprocess.check_output([sys.executable, "-B", tmp_path / "outer.py"], text=True).strip()
+
+    (tmp_path / "outer.py").write_text(f"{HEAD}from inner import scale\nprint(kernel(lambda x: scale(x))(1))")
+    assert [run(2, "+"), run(3, "+"), run(3, "-")] == ["2", "3", "-3"]

@@ -1,6 +1,6 @@
 # Every target does the set-up that it needs. PYTHON names the interpreter (default: python3).
 SHELL := bash
-.PHONY: help setup demo test lint lock clean
+.PHONY: help setup demo test test-latest lint lock clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile | expand -t 20
@@ -16,6 +16,13 @@ demo: setup ## Run the ROS graph on rendered traffic, or on INPUT=photo|folder|v
 
 test: setup ## Run the tests; ARGS goes to pytest
 	@. scripts/env.sh && ism prepare && pytest $(ARGS)
+
+test-latest: ## Run the tests without ROS on the newest libraries, against an installed copy of the package
+	@set -e; unset PYTHONPATH; \
+	"$${PYTHON:-python3}" -m venv .venv-latest; \
+	. .venv-latest/bin/activate; \
+	python -m pip install --quiet --upgrade --upgrade-strategy eager '.[test]'; \
+	python .venv-latest/bin/pytest $(ARGS)
 
 lint: setup ## Run ruff and mypy
 	@. scripts/env.sh && ruff check && ruff format --check && mypy

@@ -1,0 +1,80 @@
+"""The package's manifests say what its code really uses."""
+
+import ast
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from email import message_from_bytes
+from importlib.metadata import packages_distributions
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+ROOT = Path(__file__).parents[1]
+PACKAGE = ROOT / "ism_perception"
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """Built as pip builds it from a clone, but by way of a source archive, which is the stricter route."""
+    clone = tmp_path_factory.mktemp("clone")
+    for name in ("ism_perception", "ism_perception_msgs", "config", "launch", "resource", "scripts"):
+        shutil.copytree(ROOT / name, clone / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("setup.py", "package.xml", "pyproject.toml", "LICENSE"):
+        shutil.copy(ROOT / name, clone)
+
+    def build(kind, folder):
+        program = f"from setuptools.build_meta import build_{kind}; build_{kind}('dist')"
+        subprocess.run([sys.executable, "-c", program], cwd=folder, check=True)
+        return next((folder / "dist").iterdir())
+
+    subprocess.run(["tar", "xf", build("sdist", clone)], cwd=clone / "dist", check=True)
+    with zipfile.ZipFile(build("wheel", next((clone / "dist").glob("*/setup.py")).parent)) as archive:
+        yield archive
+
+
+@pytest.fixture(scope="module")
+def requirements(wheel):
+    metadata = message_from_bytes(wheel.read(next(name for name in wheel.namelist() if name.endswith("/METADATA"))))
+    needed = (Requirement(line) for line in metadata.get_all("Requires-Dist") if "extra ==" not in line)
+    return {canonicalize_name(own.name): own for own in needed}
+
+
+def imported_names():
+    for path in PACKAGE.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield node.module.partition(".")[0]
+
+
+def test_the_wheel_holds_every_file_of_the_package(wheel):
+    files = [*PACKAGE.rglob("*"), *(PACKAGE / "data/msg").iterdir()]
+    expected = {str(path.relative_to(ROOT)) for path in files if path.is_file() and "__pycache__" not in path.parts}
+    assert {name for name in wheel.namelist() if name.startswith("ism_perception/")} == expected
+
+
+def test_the_dependencies_are_what_the_package_imports(requirements):
+    from_ros = {element.text for element in ElementTree.parse(ROOT / "package.xml").findall("exec_depend")}
+    names = set(imported_names()) - sys.stdlib_module_names - from_ros - {"ism_perception", "compression"}
+    providers = packages_distributions() | {"backports": ["backports-zstd"]}
+    used = {name: set(map(canonicalize_name, providers.get(name, ()))) & requirements.keys() for name in names}
+    assert [name for name in used if not used[name]] == []
+    assert set().union(*used.values()) == requirements.keys()
+
+
+def test_the_lock_file_meets_every_requirement(requirements):
+    pins = re.findall(r"^([\w-]+)==(\S+)", (ROOT / "requirements/runtime.txt").read_text(), re.MULTILINE)
+    assert {name for name, _ in pins} >= requirements.keys()
+    assert [pin for pin in pins if pin[0] in requirements and pin[1] not in requirements[pin[0]].specifier] == []
+
+
+def test_both_packages_have_one_version():
+    manifests = ROOT / "package.xml", ROOT / "ism_perception_msgs/package.xml"
+    assert len({ElementTree.parse(path).findtext("version") for path in manifests}) == 1

@@ -69,9 +69,9 @@ class Silhouette:
         self._size, self._mounting, self._calibrated = self.grid.size, camera.mounting, calibrated
         self._noise = np.hypot(0.8, 0.5 * scale)
         points = np.dstack(np.meshgrid(*map(np.arange, self._size)))
-        source = camera.project(self.grid.rays(points)).reshape(points.shape).astype(np.float32)
+        x, y = camera.project(self.grid.rays(points)).T.reshape(2, *points.shape[:2]).astype(np.float32)
         shares = [
-            cv2.remap(layer.view(np.uint8) * np.uint8(255), source, None, cv2.INTER_LINEAR, borderValue=beyond)  # type: ignore[call-overload]
+            cv2.remap(layer.view(np.uint8) * np.uint8(255), x, y, cv2.INTER_LINEAR, borderValue=(beyond,))
             for layer, beyond in ((mask, 0), (hidden, 255))
         ]
         self.mask = shares[0] > 127

@@ -32,11 +32,11 @@ class Car:
     size: Array
 
 
-def make_car(random: np.random.Generator, *, plates: bool = True, paint: tuple[int, int, int] | None = None) -> Car:
-    """A saloon, hatchback, estate or SUV of random proportions and trim, and of random BGR `paint` unless given."""
+def make_car(random: np.random.Generator, *, plates: bool = True) -> Car:
+    """A saloon, hatchback, estate or SUV of random proportions, paint and trim."""
     design = _vary(list(STYLES.values())[random.integers(len(STYLES))], random)
     colour = PAINTS[random.integers(len(PAINTS))] * random.uniform(0.92, 1.05, 1) + random.normal(0, 2, 3)
-    coat = material(colour if paint is None else paint, gloss=1.0, part=BODY)
+    coat = material(colour, gloss=1.0, part=BODY)
     rear_plate = design.tail - (0.25 if random.random() < 0.6 else 0.52)
     half, side = design.length / 2, design.width / 2
 

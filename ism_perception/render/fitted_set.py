@@ -20,7 +20,7 @@ from ism_perception.render.fitting import Fit, fit_meshes
 from ism_perception.render.meshes import Mesh
 
 FITS = "fits.jsonl"
-SHEETS = "contact_sheets"
+SHEETS = "sheets"
 TILE = (280, 170)
 TILES_A_SHEET = 48
 KEPT, LEFT_OUT = (90, 230, 90), (70, 70, 255)

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ism_perception.arrays import Array
 
+Numbers = Array | Sequence[float] | float
 
-def material(colour: ArrayLike, *, gloss: float = 0.0, glow: float = 0.0, part: int = 0) -> Array:
+
+def material(colour: Numbers, *, gloss: float = 0.0, glow: float = 0.0, part: int = 0) -> Array:
     """One texel: 8-bit blue, green, red, then gloss and glow (given from 0 to 1), then a part label."""
     return np.clip([*np.broadcast_to(colour, 3), 255 * gloss, 255 * glow, part], 0, 255).astype(np.uint8)
 
@@ -30,7 +31,7 @@ class Surface:
     texture: Array
     """(h, w, 6) of `material`."""
 
-    def moved(self, offset: ArrayLike, rotation: Array | None = None) -> "Surface":
+    def moved(self, offset: Numbers, rotation: Array | None = None) -> "Surface":
         """Turned or mirrored by the (3, 3) `rotation`, then shifted."""
         turn = np.eye(3) if rotation is None else rotation.T
         return replace(self, vertices=self.vertices @ turn + offset, normals=self.normals @ turn)
@@ -54,7 +55,7 @@ def join(surfaces: Sequence[Surface]) -> Surface:
     )
 
 
-def sheet(points: Array, texture: Array, repeats: ArrayLike = (1, 1)) -> Surface:
+def sheet(points: Array, texture: Array, repeats: Numbers = (1, 1)) -> Surface:
     """A (rows, columns, 3) grid of points. Seen from outside, columns run to the right and rows run upward.
 
     The texture, which may be a single material, is laid out like the grid.
@@ -68,15 +69,13 @@ def sheet(points: Array, texture: Array, repeats: ArrayLike = (1, 1)) -> Surface
     return Surface(points.reshape(-1, 3), normals.reshape(-1, 3), coordinates.reshape(-1, 2) * repeats, faces, texture)
 
 
-def rectangle(
-    corner: ArrayLike, right: ArrayLike, up: ArrayLike, texture: Array, repeats: ArrayLike = (1, 1)
-) -> Surface:
+def rectangle(corner: Numbers, right: Numbers, up: Numbers, texture: Array, repeats: Numbers = (1, 1)) -> Surface:
     """The rectangle that two edges span from its lower left corner."""
     steps = np.array([0.0, 1.0])
     return sheet(np.asarray(corner) + steps[:, None] * right + steps[:, None, None] * up, texture, repeats)
 
 
-def block(low: ArrayLike, high: ArrayLike, texture: Array) -> Surface:
+def block(low: Numbers, high: Numbers, texture: Array) -> Surface:
     """An axis-aligned box between two corners."""
     low, high = np.asarray(low, float), np.asarray(high, float)
     edges = np.diag(high - low)
@@ -85,14 +84,14 @@ def block(low: ArrayLike, high: ArrayLike, texture: Array) -> Surface:
     return join([replace(side, normals=np.abs(side.normals) * (1 if k > 2 else -1)) for k, side in enumerate(sides)])
 
 
-def lathe(radii: ArrayLike, heights: ArrayLike, texture: Array, steps: int = 12) -> Surface:
+def lathe(radii: Numbers, heights: Numbers, texture: Array, steps: int = 12) -> Surface:
     """A profile, given from the bottom up, turned about z."""
     angles = np.linspace(0, 2 * np.pi, steps + 1)
     x, y = np.outer(radii, np.cos(angles)), np.outer(radii, np.sin(angles))
     return sheet(np.dstack([x, y, np.outer(heights, np.ones(steps + 1))]), texture)
 
 
-def ellipsoid(radii: ArrayLike, texture: Array) -> Surface:
+def ellipsoid(radii: Numbers, texture: Array) -> Surface:
     """A slightly boxy ellipsoid about the origin."""
     angles = np.linspace(0.02, np.pi - 0.02, 8)
     ball = lathe(np.sin(angles) ** 0.6, -np.cos(angles), texture)
@@ -117,7 +116,7 @@ def noise(random: np.random.Generator, side: int, slope: float) -> Array:
     return (field / field.std()).astype(np.float32)
 
 
-def mottled(colour: ArrayLike, variation: Array) -> Array:
+def mottled(colour: Numbers, variation: Array) -> Array:
     """A matt texture whose brightness varies by the (h, w) shares in `variation`."""
     texture = np.zeros((*variation.shape, 6), np.uint8)
     texture[..., :3] = np.clip((1 + variation[..., None]) * np.asarray(colour, np.float32), 0, 255)

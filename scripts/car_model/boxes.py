@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ism_perception.annotation import DEPTH, NORMALS, AnnotatedImage, AnnotatedObject
+from ism_perception.annotation import DEPTH, NORMALS, AnnotatedImage, AnnotatedObject, LabelSets
 from ism_perception.arrays import Array, bounding_box, region
 from ism_perception.camera import Camera
 from ism_perception.data.datasets import open_dataset
@@ -37,7 +37,7 @@ def boxed_cars(data: Path) -> Iterator[AnnotatedImage]:
                 depth[~mask] = normals[~mask] = np.nan
                 x0, y0, x1, y1 = seen = bounding_box(mask)
                 box = x0 + car.box[0], y0 + car.box[1], x1 + car.box[0], y1 + car.box[1]
-                channels = {DEPTH: depth[region(seen)], NORMALS: normals[region(seen)]}
+                channels: dict[str, LabelSets | Array] = {DEPTH: depth[region(seen)], NORMALS: normals[region(seen)]}
                 cars.append(
                     replace(car, box=box, mask=mask[region(seen)], channels=channels, class_name=None, rough=True)
                 )

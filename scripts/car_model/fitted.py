@@ -45,10 +45,10 @@ def street_cars(data: Path) -> Iterator[AnnotatedImage]:
         facing = {number: record["facing"] for number, record in records.items() if "facing" in record}
         _, fits = fit_meshes(_masks_alone(annotated, camera), meshes, facing=facing)
         cars = (_as_measured(car, fit.object) for car, fit in zip(annotated.objects, fits, strict=True))
-        size = annotated.frame.image.shape[1::-1]
+        height, width = annotated.frame.image.shape[:2]
         yield replace(
             annotated,
-            frame=replace(annotated.frame, camera=replace(camera, size=size, mounting=None)),
+            frame=replace(annotated.frame, camera=replace(camera, size=(width, height), mounting=None)),
             objects=tuple(with_plate(car, records[car.id]) for car in cars),
         )
 

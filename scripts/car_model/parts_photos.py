@@ -77,7 +77,7 @@ def _squash(words: Array, mask: Array) -> float:
     if len(wheels) and doors > 0.15 and bumpers < 0.3:
         _, _, width, height, _ = wheels[wheels[:, cv2.CC_STAT_AREA].argmax()]
         return height / width
-    return np.interp(doors, *ASPECT_BY_DOOR_SHARE) * (y1 - y0) / (x1 - x0)
+    return float(np.interp(doors, *ASPECT_BY_DOOR_SHARE)) * (y1 - y0) / (x1 - x0)
 
 
 def _below_the_glass(words: Array) -> Array:

@@ -53,7 +53,7 @@ def test_writes_a_data_set_with_depth_for_the_good_fits(run, tmp_path):
     fits = [json.loads(line) for line in (tmp_path / "out/fits.jsonl").read_text().splitlines()]
     assert [fit["left_out"] for fit in fits] == [None, "already has depth", "poor fit"]
     assert (fits[0]["mesh"], fits[0]["score"] > 0.95) == ("van.obj", True)
-    assert read_image(tmp_path / "out/contact_sheets/001.jpg").std() > 10
+    assert read_image(tmp_path / "out/sheets/001.jpg").std() > 10
 
 
 @pytest.mark.parametrize("out", ["photos", "meshes", "."])

@@ -9,9 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from logging.handlers import BufferingHandler
 
+import cv2
 import numpy as np
 
 from ism_perception.annotation import BACKGROUND, DEPTH, PARTS, AnnotatedImage, AnnotatedObject, LabelSets
+from ism_perception.arrays import Array, bounding_box, box_areas
 from ism_perception.camera import Camera
 from ism_perception.data.layers import Problems
 from ism_perception.data.text import listing
@@ -20,6 +22,7 @@ from ism_perception.errors import InputError
 FEW_OBJECTS = 10
 SMALLEST_HEIGHT = 12
 _ODD_SIZE_RATIO = 5
+_STRAY_SHARE = 0.002
 
 
 @dataclass
@@ -126,10 +129,18 @@ def _doubts(annotated: AnnotatedImage) -> Iterator[str]:
             yield f"an object is under {SMALLEST_HEIGHT} px tall, too small to learn from"
         if DEPTH in found.channels and annotated.frame.camera is None:
             yield "there is depth but no calibration for the photo's size"
+        if found.mask is not None and _has_strays(found.mask):
+            yield "stray pixels far from an object stretch its box; erase them"
         if (mask := found.mask) is not None and mask.shape == annotated.frame.image.shape[:2]:
             border = np.r_[mask[0], mask[-1], mask[:, 0], mask[:, -1]]
             if border.mean() > 0.75:
                 yield "the object covers most of the border; is the mask inverted? Background is 0"
+
+
+def _has_strays(mask: Array) -> bool:
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    solid = stats[:, cv2.CC_STAT_AREA] >= _STRAY_SHARE * np.count_nonzero(mask)
+    return bool(box_areas(np.array(bounding_box(solid[pieces] & mask))) < 0.8 * mask.size)
 
 
 def _kind(values: object) -> str:

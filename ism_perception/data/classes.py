@@ -70,6 +70,19 @@ def choose_roles(
     return objects, parts
 
 
+def leave_gaps(photos: list[list[Region]]) -> bool:
+    """Whether the parts often fall into pieces or enclose holes, so that together they are not the whole object."""
+    whole = []
+    for photo in filter(None, photos):
+        union = np.array([region.mask for region in photo]).any(axis=0).view(np.uint8)
+        union = cv2.morphologyEx(union, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+        *others, largest = sorted(
+            map(cv2.contourArea, cv2.findContours(union, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0])
+        ) or [0.0]
+        whole.append(sum(others) <= 0.005 * largest)
+    return bool(np.mean(whole) < 0.8)
+
+
 def _lying_inside(photos: list[list[Region]], containers: set[str]) -> set[str]:
     """The labels of which most shapes lie mostly inside a shape, no mere box, that is labelled one of `containers`."""
     votes = defaultdict(list)
@@ -86,7 +99,7 @@ def _is_one_assembly(photo: list[Region]) -> bool:
     """Whether three or more labels adjoin in one clump that holds most of what is drawn."""
     union = np.array([region.mask for region in photo]).any(axis=0)
     x0, y0, x1, y1 = bounding_box(union)
-    gap = max(max(x1 - x0, y1 - y0) // 16, 3)
+    gap = max(max(x1 - x0, y1 - y0) // 16, 5)
     clumps = cv2.connectedComponents(cv2.dilate(union.view(np.uint8), np.ones((gap, gap), np.uint8)))[1]
     largest = clumps == np.bincount(clumps[union], minlength=1).argmax()
     joined = {region.label for region in photo if not region.is_box and largest[region.mask].any()}

@@ -14,10 +14,10 @@ import numpy as np
 
 from ism_perception.annotation import BACKGROUND, PARTS, LabelSets
 from ism_perception.arrays import Array, bounding_box
-from ism_perception.data.classes import PHOTOS_A_LABEL, Region, choose_roles, thumbnail
+from ism_perception.data.classes import PHOTOS_A_LABEL, Region, choose_roles, leave_gaps, thumbnail
 from ism_perception.data.folders import name_of
 from ism_perception.data.images import Photo, upright
-from ism_perception.data.layers import Layers, Sample, is_background, label_sets
+from ism_perception.data.layers import BODY, Layers, Sample, is_background, label_sets
 from ism_perception.data.text import MAX_NAMES, expecting
 from ism_perception.errors import InputError
 from ism_perception.frame import MAX_SIDE
@@ -95,7 +95,8 @@ def to_samples(drawings: list[Drawing], class_name: str | None, source: Path) ->
     objects, parts = choose_roles(photos, labels, class_name, source)
     if len(parts) >= MAX_NAMES - 1:
         raise InputError(f"{source}: expected at most {MAX_NAMES - 2} part labels, got {len(parts)}")
-    return [partial(_paint, drawing, objects, sorted(parts)) for drawing in drawings]
+    hull = bool(parts and not objects and BODY not in parts) and leave_gaps(photos)
+    return [partial(_paint, drawing, objects, sorted(parts), hull) for drawing in drawings]
 
 
 def _is_ignored(label: str) -> bool:
@@ -116,7 +117,7 @@ def _survey(drawings: list[Drawing], labels: set[str]) -> list[list[Region]]:
     return photos
 
 
-def _paint(drawing: Drawing, objects: set[str], parts: list[str]) -> tuple[str, Photo, Layers]:
+def _paint(drawing: Drawing, objects: set[str], parts: list[str], hull: bool) -> tuple[str, Photo, Layers]:
     photo = drawing.photo()
     special = {shape.label for shape in drawing.shapes if is_background(shape.label) or _is_ignored(shape.label)}
     masks = drawing.masks(photo, {*objects, *parts, *special})
@@ -146,18 +147,21 @@ def _paint(drawing: Drawing, objects: set[str], parts: list[str]) -> tuple[str, 
             layers.instances[mask] = number
     layers.ignore = ignore & (layers.instances == 0)
     if parts:
-        _paint_parts([(shape, mask) for shape, mask in masks if shape.label in parts], parts, layers, not objects)
+        values = np.zeros(photo.shape, np.uint8)
+        # Smaller parts cover larger ones.
+        for shape, mask in sorted(masks, key=lambda pair: -np.count_nonzero(pair[1])):
+            if shape.label in parts:
+                values[mask] = parts.index(shape.label) + 1
+        layers.channels[PARTS] = LabelSets(values, label_sets([BACKGROUND, *parts]))
+        if not objects:
+            layers.instances = _joined(values, hull)
+            layers.exhaustive, layers.details = False, {1: {"rough": hull}}
     return name_of(photo.path), photo, layers
 
 
-def _paint_parts(masks: list[tuple[Shape, Array]], parts: list[str], layers: Layers, make_object: bool) -> None:
-    """Smaller parts cover larger ones. Where no shape outlines the object, the parts' convex hull stands in."""
-    values = np.zeros(layers.instances.shape, np.uint8)
-    for shape, mask in sorted(masks, key=lambda pair: -np.count_nonzero(pair[1])):
-        values[mask] = parts.index(shape.label) + 1
-    layers.channels[PARTS] = LabelSets(values, label_sets([BACKGROUND, *parts]))
-    if make_object:
-        layers.exhaustive, layers.details = False, {1: {"rough": True}}
-        if contours := cv2.findContours(values, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-            cv2.fillConvexPoly(layers.instances, cv2.convexHull(np.concatenate(contours)), (1,))
-            layers.instances[values > 0] = 1
+def _joined(parts: Array, hull: bool) -> Array:
+    """The instance image of one object that is made of these parts, or of their convex hull."""
+    instances = (parts > 0).astype(np.uint16)
+    if hull and (contours := cv2.findContours(parts, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]):
+        cv2.fillConvexPoly(instances, cv2.convexHull(np.concatenate(contours)), (1,))
+    return instances

@@ -47,6 +47,7 @@ def test_every_problem_is_listed_at_once(tmp_path):
     save(folder / "depth/3.png", np.full(MASK.shape, 5000, np.uint16))
     save(folder / "images/4.png", np.roll(PIXELS, 5))
     (folder / "masks/6.png").unlink()
+    save(folder / "masks/7.png", cv2.circle(MASK.copy(), (88, 58), 0, 255))
     result = ism("check", folder)
     assert result.exit_code == 1 and "Errors: 3." in result.output
     for text in (
@@ -56,6 +57,7 @@ def test_every_problem_is_listed_at_once(tmp_path):
         "Background is 0: 2",
         "millimetres?: 3",
         "5 = 4",
+        "erase them: 7",
         "out: 6",
     ):
         assert result.output.count(text) == 1

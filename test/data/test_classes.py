@@ -38,8 +38,14 @@ def test_a_missing_photo_is_not_mistaken_for_a_question_of_classes(tmp_path):
         open_dataset(tmp_path)[0]
 
 
-def test_adjoining_parts_without_an_outline_make_one_rough_object(tmp_path, caplog):
-    parts = [rectangle("door", 10, 20, 40, 40), rectangle("hood", 41, 30, 70, 40), rectangle("wheel", 50, 41, 60, 50)]
+def test_parts_that_fit_together_are_the_object(tmp_path):
+    parts = [rectangle("head", 10, 10, 25, 20), rectangle("torso", 20, 21, 70, 35), rectangle("leg", 60, 36, 65, 55)]
+    (horse,) = open_dataset(exports.coco(tmp_path, {"a": parts}))[0].objects
+    assert not horse.rough and horse.mask.sum() == 16 * 11 + 51 * 15 + 6 * 20
+
+
+def test_parts_with_gaps_between_them_make_one_rough_object(tmp_path, caplog):
+    parts = [rectangle("door", 10, 20, 37, 40), rectangle("hood", 41, 30, 70, 40), rectangle("wheel", 50, 41, 60, 50)]
     photo = open_dataset(exports.coco(tmp_path, {"a": parts}), class_name="car")[0]
     (car,) = photo.objects
     assert (car.box, car.rough, photo.exhaustive) == ((10, 20, 71, 51), True, False)

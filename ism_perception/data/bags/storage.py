@@ -62,7 +62,7 @@ class Bag:
             if not self._counts:
                 raise InputError(f"{path}: expected an MCAP, SQLite or ROS 1 bag, but no message in it can be read")
             logger.warning(
-                "%s: no usable index, as in a bag that was cut short; reading the %d messages that it holds",
+                "%s: no usable index, as in a bag that was cut short; reading its %d messages",
                 path,
                 self._counts.total(),
             )

@@ -81,7 +81,8 @@ def _roles(export: _Export, class_name: str | None, folder: Path) -> tuple[set[s
     if len(declared) == 1:
         return declared, set()
     labels: set[str] = set()
-    photos, mixed = [], []
+    photos: list[list[Region]] = []
+    mixed = []
     for name in export.classes:
         with suppress(InputError):  # It is raised again when that photo is read.
             values = export.values(name)

@@ -62,12 +62,12 @@ SECTIONS = {
         "centre_distance_error": Entry(
             "Centre distance error", _PERCENT, "Error of the distance to a found object's centre, relative to the true."
         ),
-        "median_centre_distance_error": Entry("Centre distance error, median", _PERCENT, "Its median."),
+        "median_centre_distance_error": Entry("Centre distance error, median", _PERCENT, "Median of that."),
         "position_error_m": Entry("Position error", _METRES, "Distance between the found and the true centre."),
-        "median_position_error_m": Entry("Position error, median", _METRES, "Its median."),
+        "median_position_error_m": Entry("Position error, median", _METRES, "Median of that."),
         "size_error_m": Entry("Size error", _METRES, "Mean absolute error of length, width and height."),
         "heading_error_deg": Entry("Heading error", _DEGREES, "Turn between the found and the true heading."),
-        "median_heading_error_deg": Entry("Heading error, median", _DEGREES, "Its median."),
+        "median_heading_error_deg": Entry("Heading error, median", _DEGREES, "Median of that."),
         "axis_error_deg": Entry("Axis error", _DEGREES, "Heading error when front and rear may be swapped."),
     },
 }

@@ -51,7 +51,9 @@ def train_metric(examples: Sequence[Example], size: StatedSize | None = None) ->
     aspects = np.exp(features[:, 5].astype(np.float64))
     measured = np.isfinite(extents[:, 0])
     if size is not None:
-        extents[~measured, 0] = np.log(_stated_extents(size, aspects, sides))[~measured]
+        stated = np.log(_stated_extents(size, aspects, sides))
+        _check_units(extents[:, 0] - stated, size)
+        extents[~measured, 0] = stated[~measured]
     known = np.isfinite(extents[:, 0])
     if not known.any():
         return None
@@ -60,9 +62,9 @@ def train_metric(examples: Sequence[Example], size: StatedSize | None = None) ->
     if not has_bodies:
         bodies[known] = _guessed_body(np.exp(extents[whole, 0]), aspects[whole], size)
 
-    # The summary as a whole weighs as much as one cue.
-    summary_scale = 1 / math.sqrt(features[:, CUES:].var(0).sum() + 1e-12)
-    scales = np.r_[np.ones(CUES), np.full(features.shape[1] - CUES, summary_scale)]
+    # Each number of the summary weighs the same, and all of them together as much as one cue.
+    spreads = features[:, CUES:].std(0)
+    scales = np.r_[np.ones(CUES), 1 / ((spreads + 1e-3 * spreads.mean() + 1e-9) * math.sqrt(len(spreads)))]
 
     def fit(targets: Array, among: Array | bool = True) -> tuple[Ridge, Array]:
         rows = np.isfinite(targets).all(1) & among
@@ -142,6 +144,16 @@ def _stated_extents(size: StatedSize, aspects: Array, sides: Array) -> Array:
     height = size[1] / _view_aspects(whole).get(size[0], 1.0)
     from_width = np.where(sides[:, ::2].any(1), np.nan, height * np.minimum(np.median(whole) / aspects, 1))
     return np.where(sides[:, 1::2].any(1), from_width, height)
+
+
+def _check_units(log_ratios: Array, size: StatedSize) -> None:
+    """Refuse measured extents that are far from what the stated dimension implies."""
+    log_ratios = log_ratios[np.isfinite(log_ratios)]
+    if len(log_ratios) and not 1 / 3 < (ratio := math.exp(np.median(log_ratios))) < 3:
+        raise InputError(
+            f"expected a {size[0]} of about {size[1]:g} m as stated, but training depth gives {ratio * size[1]:.3g} m; "
+            "state the size in metres, and store depth in millimetres"
+        )
 
 
 def _guessed_body(heights: Array, aspects: Array, size: StatedSize | None) -> Array:

@@ -161,3 +161,10 @@ def test_bad_sizes_and_bad_models_are_refused(metric):
         train_metric([], ("height", float("nan")))
     with pytest.raises(InputError, match="metric weights"):
         replace(metric, pose=metric.body)
+
+
+def test_depth_in_the_wrong_unit_is_caught_by_a_stated_size(brick):
+    car = brick(CAMERA, LEVEL, 0, 10, 0)
+    in_centimetres = replace(car, cuboid=None, channels={DEPTH: car.channels[DEPTH] / 10})
+    with pytest.raises(InputError, match=r"gives 0\.15.* m; .* millimetres"):
+        train_metric([(in_centimetres, CAMERA, close_up(car, CAMERA), SIZE)], ("height", 1.5))

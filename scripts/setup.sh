@@ -62,7 +62,7 @@ if [ "$(cat "$venv/stamp" 2>/dev/null)" != "$stamp" ]; then
     : >"$venv/stamp"
     find "$venv" -mindepth 1 -maxdepth 1 ! -name stamp -exec rm -rf {} +
     "$python" -m venv "${venv_options[@]}" "$venv"
-    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --no-compile "${locks[@]/#/--requirement=}"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps "${locks[@]/#/--requirement=}"
     if [ "$ros" = wheels ]; then
         # The wheels name include folders of the machine that built them.
         sed -i 's|"/opt/python/[^"]*"|""|' "$venv"/share/*/cmake/*_generator_pyExport.cmake
@@ -79,4 +79,6 @@ echo "Building ism_perception_msgs and ism_perception."
 PATH=$venv/bin:$PATH python -m colcon --log-base "$workspace/log" build \
     --paths . ism_perception_msgs --build-base "$workspace/build" --install-base "$workspace/install" --symlink-install \
     --cmake-args --no-warn-unused-cli -DBUILD_TESTING=OFF -DPython3_EXECUTABLE="$venv/bin/python"
+# A node starts seconds later if it has to compile its sources, as it does under PYTHONDONTWRITEBYTECODE.
+"$venv/bin/python" -m compileall -qq ism_perception
 touch "$workspace/complete"

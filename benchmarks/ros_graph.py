@@ -185,7 +185,7 @@ class Probe:
         deadline = time.monotonic() + PATIENCE
         while time.monotonic() < deadline:
             stamps.append(self.send(image, info, topic=topic))
-            if found := self.spin(min(0.2 * len(stamps), 1.0), answer):
+            if found := self.spin(1.5 if self.results else min(0.25 * len(stamps), 1.5), answer):
                 return found
         raise TimeoutError(
             f"no fitting answer to {len(stamps)} frames; the last was {list(self.results.get(stamps[-1], ()))}"

@@ -11,6 +11,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 
 _POLL = 0.2
 """Seconds for which a signal may go unnoticed: Python runs no handler while rclpy waits."""
+_START_UP_GRACE = 4
+"""Seconds after a signal at which a start-up is cut short, as when kernels compile."""
+_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGALRM
 _SHARED_MEMORY_NEEDED = 256 * 2**20
 _THREAD_COUNTS = "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"
 
@@ -30,16 +34,18 @@ class Stopped(BaseException):
 
 
 class _Signals:
-    """Ends a start-up at once. Once the node spins, waits for the moment between two callbacks."""
+    """Notes a signal for `spin_until`, because an exception would land in the middle of a library's work."""
 
     received = False
     spinning = False
 
     @classmethod
-    def handle(cls, *_: object) -> None:
-        first, cls.received = not cls.received, True
-        if first and not cls.spinning:
-            raise Stopped
+    def handle(cls, number: int, _frame: object) -> None:
+        if number == signal.SIGALRM and not cls.spinning:
+            os._exit(0)
+        if not cls.received:
+            cls.received = True
+            signal.alarm(_START_UP_GRACE)
 
 
 def spin_until(node: "Node", done: Callable[[], object], timeout: float = math.inf) -> bool:
@@ -87,20 +93,17 @@ def use_transport_profile() -> None:
 
 def main(name: str) -> int:
     """Run ``ism_perception.ros.<name>.run()`` and return the exit code: 0 also after Ctrl-C, 1 for bad input."""
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in _SIGNALS:
         signal.signal(number, _Signals.handle)
     try:
-        _run(name)
-    except BaseException as error:
-        # A library may have turned `Stopped` into an error of its own.
-        if _Signals.received:
-            return 0
-        if not isinstance(error, (InputError, OSError)):
-            raise
+        with suppress(Stopped):
+            _run(name)
+    except (InputError, OSError) as error:
         print(f"{name}: {error}", file=sys.stderr)
         return 1
     finally:
-        for number in (signal.SIGINT, signal.SIGTERM):
+        # Python restores the default handlers as it exits, and a repeated signal would then change the exit code.
+        for number in _SIGNALS:
             signal.signal(number, signal.SIG_IGN)
     return 0
 
@@ -121,6 +124,8 @@ def _run(name: str) -> None:
         raise _missing("ism_perception_msgs") from None
     except ModuleNotFoundError as error:
         raise _missing(str(error.name).partition(".")[0]) from None
+    if _Signals.received:
+        return
     use_transport_profile()
     no_log_file = [] if _can_write_log() else ["--ros-args", "--disable-external-lib-logs"]
     try:

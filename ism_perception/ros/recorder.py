@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -49,7 +48,7 @@ class Video:
 
     def _open(self, fps: float) -> None:
         if self._first is None:
-            raise InputError("no frame was answered, so there is no video")
+            raise InputError("the input has no frames, so there is no video")
         height, width = self._first[0].shape[:2]
         scale = min(1.0, _MAX_SIDE / max(width, height))
         # The codec needs even sides.
@@ -105,9 +104,13 @@ def run() -> None:
     observer, totals = Observer(node, [messages.PARTS, messages.DEPTH, OVERLAY]), Totals()
     with atomic_file(path) as temporary:
         video = Video(temporary)
-        with suppress(Stopped):
+        try:
             for frame in observer.frames():
                 video.add(messages.image_array(frame[OVERLAY]), messages.stamp_seconds(frame[OVERLAY].header))
                 totals.add(frame)
+        except Stopped:
+            # What has been played so far is worth keeping.
+            if not observer.figures()["frames_answered"]:
+                raise
         video.close()
     print(f"{totals.summary(observer.figures())}\n{'video:':<12}{path}", flush=True)

@@ -1,6 +1,7 @@
 """The nodes run as they do for users, in processes of their own. Tests that can share a detector do."""
 
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,11 @@ sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 
 try:
     from ros_graph import Probe, Process, new_namespace
+
+    # rclpy imports this with its first node, and the wheels' old parser library then warns.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        import rosidl_generator_py  # noqa: F401
 except ImportError as error:
     # Any other missing name is a fault of ours, and must not hide the tests.
     if not str(error.name).startswith(("rclpy", "ism_perception_msgs", "diagnostic_msgs")):

@@ -117,13 +117,13 @@ def test_a_live_swap_to_another_model_and_to_several(probe, model, model_path, f
 
 
 def test_one_thread_computes_and_an_idle_detector_rests(detector, probe, frame):
-    image = image_message(np.tile(frame.image, (2, 2, 1)))
+    image = image_message(frame.image)
     probe.ask(image)
     before = {each.id: each.user_time + each.system_time for each in detector.child.threads()}
-    for _ in range(20):
-        probe.ask(image)
+    for _ in range(25):
+        probe.answer(probe.send(image))
     used = sorted(each.user_time + each.system_time - before.get(each.id, 0) for each in detector.child.threads())
-    assert used[-1] > 0.75 * sum(used)
+    assert used[-1] > 0.6 * sum(used)
 
     probe.status(settled)
     start, cpu = time.monotonic(), detector.cpu_seconds

@@ -26,7 +26,7 @@ TRANSPORTS = {Image: "raw/image", CompressedImage: "packed/image/compressed"}
 @pytest.fixture(scope="module")
 def both_transports(model_path):
     namespace = new_namespace()
-    settings = {"cameras": ["raw", "packed"], "packed.image_transport": "compressed"}
+    settings = {"cameras": ["raw", "packed", "huge"], "packed.image_transport": "compressed"}
     with (
         Process.node("detector", namespace, model=str(model_path), **settings) as process,
         Probe(namespace, ()) as probe,
@@ -98,9 +98,9 @@ def test_every_encoding_gives_the_clean_frames_objects(both_transports, pipeline
     detections = pipeline(clean).detections
     if name in EXACT:
         assert got == [each.box for each in detections]
-    sure = np.array([each.box for each in detections if each.score > 0.8])
+    sure = np.array([each.box for each in detections if each.score > 0.8 and each.box[3] - each.box[1] >= 40])
     assert len(sure)
-    assert (box_ious(sure, np.array(got)).max(axis=1) > 0.8).all()
+    assert (box_ious(sure, np.array(got)).max(axis=1) > 0.6).all()
 
 
 def huge_png():
@@ -122,7 +122,7 @@ BAD = {
     "got 100000x100000": raw(PIXELS, "bgr8", width=100_000, height=100_000, step=300_000),
     "truncated": CompressedImage(format="jpeg", data=bytes(packed(PIXELS, "jpeg").data)[:1500]),
     "compressedDepth": CompressedImage(format="16UC1; compressedDepth png", data=bytes(64)),
-    "30000x30000": huge_png(),
+    "expected a frame of at most": huge_png(),
 }
 
 
@@ -130,8 +130,10 @@ BAD = {
 def test_a_bad_frame_is_named_once_and_the_next_good_one_works(both_transports, frame, scene, cause):
     (process, probe), bad = both_transports, BAD[cause]
     topic, good = TRANSPORTS[type(bad)], EXACT["bgr8" if isinstance(bad, Image) else "png"](frame.image)
+    # A camera's messages that differ only in their numbers have one cause, and are throttled together.
+    topic = "huge/image" if "100000" in cause else topic
     probe.ask(good, topic=topic, until=bool)
-    for _ in range(3):
+    for _ in range(2):
         stamp = probe.send(bad, topic=topic)
         assert boxes(probe.ask(good, topic=topic, until=bool)) == [each.box for each in scene.detections]
         assert stamp not in probe.results

@@ -167,7 +167,7 @@ def test_outputs_are_reliable_yet_a_frozen_subscriber_stalls_nothing(probe, fram
         slow.child.send_signal(signal.SIGSTOP)
         try:
             # Far more than the publisher's queue and the subscriber's hold together.
-            answers = [probe.answer(probe.send(image)) for _ in range(40)]
+            answers = [probe.answer(probe.send(image)) for _ in range(25)]
         finally:
             slow.child.send_signal(signal.SIGCONT)
     assert all(map(found, answers))

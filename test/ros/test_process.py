@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 from ros_graph import Probe, Process, image_message, new_namespace
 
@@ -21,13 +20,15 @@ def segments(process):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_in_mid_frame_ends_cleanly(model_path, frame, how):
-    namespace, image = new_namespace(), image_message(np.tile(frame.image, (3, 3, 1)))
+    namespace, image = new_namespace(), image_message(frame.image)
     # No interpreter is named, so the executable has to find the venv's by itself.
     words = [executable("detector")[1], "--ros-args", "-r", f"__ns:={namespace}", "-p", f"model:={model_path}"]
     with Process(words) as process, Probe(namespace) as probe:
         probe.ask(image)
         memory, cpu = segments(process), process.cpu_seconds
-        probe.wait(lambda: probe.send(image) and process.cpu_seconds > cpu + 0.1)
+        while process.cpu_seconds < cpu + 0.2:
+            probe.send(image)
+            probe.spin(0.005)
         # A terminal signals the whole group, and the launch system then signals each node again.
         process.child.send_signal(how)
         assert process.stop(how) == 0

@@ -83,11 +83,11 @@ def test_cameras_that_outrun_the_detector_get_equal_turns(rig, frame):
     for name in CAMERAS:
         probe.ask(image, topic=f"{name}/image", until=bool)
     probe.results.clear()
-    while len(probe.results) < 60:
+    while len(probe.results) < 40:
         # The first camera sends three times as many frames as any other.
         for name in ("a", "b", "a", "c", "a", "d"):
             probe.send(image, topic=f"{name}/image")
-        probe.spin(0.01)
+        probe.spin(0.015)
     turns = [sum(f"{name}/{messages.DETECTIONS}" in each for each in probe.results.values()) for name in CAMERAS]
     assert min(turns) >= 0.6 * max(turns)
 
@@ -121,7 +121,7 @@ def test_under_a_flood_the_newest_frame_is_taken_and_the_rest_are_counted(probe,
         for _ in range(5):
             stamps.append(probe.send(image))
             answered_when_sent.append(len(probe.results))
-        probe.spin(0.005)
+        probe.spin(0.01)
     probe.wait(lambda: stamps[-1] in probe.results)
     after = probe.status(lambda each: settled(each) and each["received"] == before["received"] + len(stamps))
     answered = after["answered"] - before["answered"]

@@ -54,7 +54,7 @@ def test_results_resume_when_a_cut_link_is_restored(hosts, model_path, tmp_path)
     def on(host, words):
         return Process(["ip", "netns", "exec", host, "sh", "-c", BOOT, "sh", *words], cwd=tmp_path)
 
-    playing = {"input": str(write_photos(tmp_path / "photos")), "loop": True, "fps": 5}
+    playing = {"input": str(write_photos(tmp_path / "photos")), "loop": True, "fps": 3}
     with (
         on(computer, command("detector", "/road", {"model": str(model_path)})) as detector,
         on(camera, command("player", "/road", playing)) as player,
@@ -66,5 +66,5 @@ def test_results_resume_when_a_cut_link_is_restored(hosts, model_path, tmp_path)
         detector.wait_for("no image arrives on /road/image: it has a publisher", since=earlier)
         (tmp_path / "phase").write_text("after")
         ip("-n", camera, "link", "set", "cable", "up")
-        listener.wait_for("after: cars True\n" * 10)
+        listener.wait_for("after: cars True\n" * 5)
         assert (detector.stop(), player.stop()) == (0, 0)

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -71,8 +71,8 @@ class Finder:
             watch.lap("verification")
         return found
 
-    def warm_up(self, image: Array) -> None:
-        """Load every kernel of the search, whether or not the image has a hypothesis."""
+    def warm_up(self, image: Array) -> Iterator[Hypothesis]:
+        """Load every kernel of each search, by way of a made-up hypothesis."""
         level = pyramid(image, 1)[0]
         for search, projected in zip(self._searches, self._describe(level.image), strict=True):
             ballot = replace(
@@ -80,8 +80,9 @@ class Finder:
             )
             hypothesis = search.hypotheses([ballot], -np.inf)[0]
             search.support(hypothesis, Window.around(hypothesis.box, (32, 32)))
+            yield hypothesis
 
 
 def features_key(extractor: Extractor) -> str:
     """Equal for extractors that give the same features."""
-    return extractor.backbone.sha256 if isinstance(extractor, LearnedFeatures) else ""
+    return extractor.backbone.fingerprint if isinstance(extractor, LearnedFeatures) else ""

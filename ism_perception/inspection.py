@@ -5,25 +5,28 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-import cv2
 import numpy as np
 
-from ism_perception.arrays import Array, region
+from ism_perception.arrays import Array
 from ism_perception.closeup import CloseUp, Window
 from ism_perception.errors import InputError
-from ism_perception.features.extractors import ALIGNMENT, FINE_STRIDE, STRIDE, Extractor, describer
-from ism_perception.features.pyramid import resized
-from ism_perception.features.sampling import pool, unit_rows
+from ism_perception.features.cutout import cut_out, halved
+from ism_perception.features.extractors import (
+    FINE_STRIDE,
+    STRIDE,
+    Extractor,
+    check_size,
+    column_widths,
+    describer,
+)
+from ism_perception.features.sampling import summarise, unit_rows
 from ism_perception.ism.codebook import Codebook, Matches
 from ism_perception.ism.refinement import BackProjection
 from ism_perception.transfer.channels import Channels
 from ism_perception.transfer.discrete import transfer_labels
 from ism_perception.transfer.neighbourhood import S_N
 from ism_perception.transfer.sharpening import Sharpener
-
-_BEYOND_THE_FRAME = (104, 116, 124)
-_MOST_SIDE = 512
-_SUMMARY_GRID = 3
+from ism_perception.transfer.smoothing import drop_crumbs, smooth
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,8 +54,7 @@ class Detail:
     sharpener: Sharpener
 
     def __post_init__(self) -> None:
-        if not all(2 * ALIGNMENT <= side <= _MOST_SIDE and side % ALIGNMENT == 0 for side in self.size):
-            raise InputError(f"expected close-ups whose sides are multiples of {ALIGNMENT}, got {self.size}")
+        check_size(self.size)
         self.channels.check(self.codebook.occurrences)
         if self.sharpener.planes != self.channels.label_planes[-1]:
             raise InputError("expected a sharpener that fits the channels")
@@ -81,8 +83,8 @@ class Segmentation:
     close_up: CloseUp
     colours: Array
     support: Sequence[Matches]
-    logits: Array
-    """(H/2, W/2, planes) float32: each label's log probability, up to a term for each pixel and channel."""
+    probabilities: Array
+    """(H/2, W/2, planes) float32, for each label of each discrete channel."""
 
 
 class Inspector:
@@ -91,7 +93,7 @@ class Inspector:
     def __init__(self, extractor: Extractor, detail: Detail) -> None:
         self.detail = detail
         heads = (detail.codebook.projection, STRIDE), (detail.sharpener.appearance, FINE_STRIDE)
-        self._describe = describer(extractor, heads=heads, strides=list(extractor.widths)[-2:])
+        self._describe = describer(extractor, heads=heads, strides=[max(column_widths(extractor, STRIDE))])
         self._back_projection = BackProjection(detail.codebook, detail.size)
 
     def look(
@@ -100,10 +102,9 @@ class Inspector:
         """Describe the close-up of a box. Training may `disturb` its pixels first."""
         window = Window.around(box, self.detail.size, mirrored)
         pixels = cut_out(image, window) if disturb is None else disturb(cut_out(image, window))
-        projected, appearance, middle, coarsest = self._describe(pixels)
-        pooled = (middle, _SUMMARY_GRID, 4), (coarsest, 1 if coarsest.shape[2] > 256 else 2 * _SUMMARY_GRID, 4)
+        projected, appearance, coarse = self._describe(pixels)
         descriptors = descriptors_of(projected)
-        summary = np.hstack([_pooled(*arguments) for arguments in (*pooled, (descriptors, 2 * _SUMMARY_GRID - 1, 3))])
+        summary = np.concatenate([summarise(coarse, 1536), summarise(descriptors, 800)])
         return Look(window=window, image=pixels, descriptors=descriptors, appearance=appearance, summary=summary)
 
     def segment(self, look: Look, votes: Sequence[Matches], method: Method, *, refine: bool = True) -> Segmentation:
@@ -111,37 +112,20 @@ class Inspector:
         support = [*votes, self._back_projection.matches(look.descriptors, method.penalty)] if refine else votes
         transferred = transfer_labels(support, self.detail.channels, self.detail.size, method.s_n)
         if method.sharpen:
-            logits = self.detail.sharpener(look.appearance, transferred, look.colours)
+            bounds = np.array(self.detail.channels.label_planes)
+            probabilities = self.detail.sharpener(look.appearance, transferred, look.colours, bounds)
+            smooth(probabilities, look.colours)
         else:
-            logits = np.log(transferred).repeat(2, axis=0).repeat(2, axis=1)
-        figure = 0.5 + 0.5 * np.tanh((logits[..., 1] - logits[..., 0]) / 2)
+            probabilities = transferred.repeat(2, axis=0).repeat(2, axis=1)
+        drop_crumbs(probabilities)
+        figure = np.ascontiguousarray(probabilities[..., 1])
         close_up = CloseUp(
             window=look.window, image=look.image, descriptors=look.descriptors, summary=look.summary, figure=figure
         )
-        return Segmentation(close_up=close_up, colours=look.colours, support=support, logits=logits)
-
-
-def cut_out(image: Array, window: Window) -> Array:
-    """The pixels of a window from `Window.around`; plain grey beyond the frame, so that a cut-off object looks it."""
-    x0, y0, x1, y1 = window.covered((image.shape[1], image.shape[0]))
-    left, right = sorted((round(window.x0), round(window.x1)))
-    beyond = y0 - round(window.y0), round(window.y1) - y1, x0 - left, right - x1
-    pixels = image[region((x0, y0, x1, y1))]
-    if any(beyond):
-        pixels = cv2.copyMakeBorder(pixels, *beyond, cv2.BORDER_CONSTANT, value=_BEYOND_THE_FRAME)
-    pixels = resized(pixels, window.width, window.height)
-    return cv2.flip(pixels, 1) if window.mirrored else pixels
-
-
-def halved(pixels: Array) -> Array:
-    return resized(pixels, pixels.shape[1] // 2, pixels.shape[0] // 2)
+        return Segmentation(close_up=close_up, colours=look.colours, support=support, probabilities=probabilities)
 
 
 def descriptors_of(projected: Array) -> Array:
     """(H, W, D) unit descriptors from the (H, W, D + 1) output of a codebook's projection."""
     rows, columns, width = projected.shape
     return unit_rows(projected.reshape(-1, width), width - 1).reshape(rows, columns, -1)
-
-
-def _pooled(cells: Array, grid: int, samples: int) -> Array:
-    return pool(cells, np.array([[0, 0, cells.shape[1], cells.shape[0]]], np.float32), grid, grid, samples)[0]

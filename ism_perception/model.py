@@ -1,6 +1,5 @@
 """A model: everything that was learned about one class of object."""
 
-import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,9 @@ from ism_perception.annotation import BACKGROUND, PARTS
 from ism_perception.describe.description import Description
 from ism_perception.errors import InputError
 from ism_perception.features.extractors import Extractor, LearnedFeatures
-from ism_perception.features.perceptron import Perceptron
 from ism_perception.inspection import Detail
 from ism_perception.ism.search import Search
+from ism_perception.ism.verification import Verifier
 from ism_perception.loops.model import OutlineModel
 from ism_perception.transfer.channels import RELATIVE_DEPTH
 from ism_perception.transfer.metric import MetricModel
@@ -29,10 +28,7 @@ class Model:
     extractor: Extractor
     search: Search
     detail: Detail
-    verifier: Perceptron
-    """From a close-up's summary to the log-odds of an object."""
-    calibration: tuple[float, float, float]
-    """A score's log-odds from those of the search and of the verifier: their two factors, and a constant."""
+    verifier: Verifier
     outlines: OutlineModel
     metric: MetricModel | None
     aspect: float
@@ -46,9 +42,7 @@ class Model:
     def __post_init__(self) -> None:
         check_name(self.name)
         self.detail.channels.check(self.search.codebook.occurrences)
-        if not (
-            0.1 <= self.aspect <= 10 and self.min_height >= LEAST_HEIGHT and all(map(math.isfinite, self.calibration))
-        ):
+        if not (0.1 <= self.aspect <= 10 and self.min_height >= LEAST_HEIGHT):
             raise InputError(f"expected a plausible aspect and least height, got {self.aspect} and {self.min_height}")
 
     @classmethod
@@ -81,7 +75,7 @@ class Model:
         """Write the model atomically. Without its backbone, the file only names it."""
         model = self
         if isinstance(self.extractor, LearnedFeatures) and not with_backbone:
-            model = replace(self, extractor=LearnedFeatures(replace(self.extractor.backbone, weights={})))
+            model = replace(self, extractor=LearnedFeatures(replace(self.extractor.backbone, layers={})))
         model_file.write(path, model)
 
     @property

@@ -90,14 +90,15 @@ class Painter:
         for k, channel in enumerate(channels.discrete):
             planes = slice(*channels.label_planes[k : k + 2])
             if channel.name == PARTS or channel.name in self.scene.channels:
-                found = upsample_labels(own.logits, planes, own.colours, own.close_up.window, self.image, claim.box)
+                found = upsample_labels(
+                    own.probabilities, planes, own.colours, own.close_up.window, self.image, claim.box
+                )
                 if names := self.scene.channel_labels.get(channel.name):
                     found = np.array([names.index(label) for label in channel.labels], np.uint8)[found]
                 labels[channel.name] = found
             if self.probabilities:
-                logits = upsample_values(np.ascontiguousarray(own.logits[..., planes]), own.close_up.window, claim.box)
-                odds = np.exp(logits - logits.max(2, keepdims=True))
-                probabilities[channel.name] = odds / odds.sum(2, keepdims=True)
+                shares = np.ascontiguousarray(own.probabilities[..., planes])
+                probabilities[channel.name] = upsample_values(shares, own.close_up.window, claim.box)
         return labels, probabilities
 
     def _values(self, claim: Claim, wanted: Collection[str]) -> dict[str, Array]:
@@ -143,7 +144,9 @@ def claim_pixels(segmentation: Segmentation, image: Array, instances: Array, id:
     """Give `id` to the pixels of the figure that are still free. Returns their box and mask, if there are any."""
     window = segmentation.close_up.window
     x0, y0, _, _ = area = window.covered((image.shape[1], image.shape[0]))
-    figure = upsample_labels(segmentation.logits, slice(0, 2), segmentation.colours, window, image, area).view(bool)
+    figure = upsample_labels(segmentation.probabilities, slice(0, 2), segmentation.colours, window, image, area).view(
+        bool
+    )
     figure &= instances[region(area)] == 0
     inner = bounding_box(figure)
     if inner[2] == 0:

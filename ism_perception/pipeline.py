@@ -19,15 +19,16 @@ from ism_perception.frame import check_frame_size
 from ism_perception.inspection import Inspector, Look, Method, Segmentation
 from ism_perception.ism import mdl
 from ism_perception.ism.codebook import Matches
-from ism_perception.ism.search import Hypothesis
+from ism_perception.ism.search import Hypothesis, distinct
+from ism_perception.ism.verification import MOST_PROMOTION, glancer
 from ism_perception.model import LEAST_HEIGHT, Model
 from ism_perception.painting import Claim, Painter, claim_pixels, part_names
 from ism_perception.scene import Scene
 
 LEAST_SCORE = 0.001
 """Nothing less likely than this is reported, whatever `min_score` is."""
-MOST_PROMOTION = 3.0
-"""The close look may raise the search's log-odds by this much at most, so weak hypotheses need no close look."""
+
+_SAME_OBJECT_IOU = 0.6
 
 _In, _Out = TypeVar("_In"), TypeVar("_Out")
 
@@ -74,6 +75,7 @@ class Pipeline:
         self._check_settings()
         self._pool = ThreadPoolExecutor(threads, "ism") if threads > 1 else None
         self._inspectors = [Inspector(model.extractor, model.detail) for model in self.models]
+        self._glances = [glancer(model.extractor, model.verifier.size) for model in self.models]
         sharing: dict[str, list[int]] = {}
         for index, model in enumerate(self.models):
             sharing.setdefault(features_key(model.extractor), []).append(index)
@@ -88,12 +90,8 @@ class Pipeline:
         self._check_settings()
         _check_input(image, camera)
         watch, least = Stopwatch(), _log_odds(self.min_score)
-        hypotheses: list[tuple[int, Hypothesis]] = []
-        for indices, finder in self._finders:
-            heights = [self.min_height or self.models[k].min_height for k in indices]
-            found = finder(image, heights, [self.models[k].aspect for k in indices], least - MOST_PROMOTION, watch)
-            hypotheses += [(k, hypothesis) for k, own in zip(indices, found, strict=True) for hypothesis in own]
-        candidates = [own for own in self._map(partial(self._inspect, image, least), hypotheses) if own is not None]
+        hypotheses = self._hypotheses(image, least, watch)
+        candidates = list(self._map(partial(self._inspect, image), hypotheses))
         watch.lap("refinement")
         painter = self._painter(image, camera, self.channels)
         claims = self._claims(candidates, least, image, painter.scene.instances)
@@ -107,17 +105,26 @@ class Pipeline:
         inspector = self._inspectors[0]
         return inspector.segment(inspector.look(image, np.asarray(box), mirrored), [], self.method).close_up
 
-    def _inspect(self, image: Array, least: float, entry: tuple[int, Hypothesis]) -> _Candidate | None:
+    def _hypotheses(self, image: Array, least: float, watch: Stopwatch) -> list[tuple[int, Hypothesis]]:
+        """Those that both verifiers pass, each with its model's index."""
+        passed = []
+        for indices, finder in self._finders:
+            heights = [self.min_height or self.models[k].min_height for k in indices]
+            found = finder(image, heights, [self.models[k].aspect for k in indices], least - MOST_PROMOTION, watch)
+            for k, own in zip(indices, found, strict=True):
+                verified = self._map(partial(self.models[k].verifier, self._glances[k], image), own)
+                likely = [hypothesis for hypothesis in verified if hypothesis.log_odds >= least]
+                passed += [(k, likely[n]) for n in distinct(likely, _SAME_OBJECT_IOU)]
+            watch.lap("verification")
+        return passed
+
+    def _inspect(self, image: Array, entry: tuple[int, Hypothesis]) -> _Candidate:
         index, hypothesis = entry
         model, inspector = self.models[index], self._inspectors[index]
         look = inspector.look(image, hypothesis.box)
-        first, second, constant = model.calibration
-        log_odds = first * hypothesis.log_odds + second * float(model.verifier(look.summary[None])[0, 0]) + constant
-        if (log_odds := min(log_odds, hypothesis.log_odds + MOST_PROMOTION)) < least:
-            return None
         votes = model.search.support(hypothesis, look.window)
         segmentation = inspector.segment(look, [votes], self.method, refine=self.method.refinement == "before")
-        return _Candidate(model=index, log_odds=log_odds, look=look, votes=votes, segmentation=segmentation)
+        return _Candidate(model=index, log_odds=hypothesis.log_odds, look=look, votes=votes, segmentation=segmentation)
 
     def _claims(self, candidates: Sequence[_Candidate], least: float, image: Array, instances: Array) -> list[Claim]:
         def free_share(index: int) -> float:
@@ -164,10 +171,10 @@ class Pipeline:
         """Run every stage once on a made-up object, so that the first frame loads no kernel."""
         image = np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8)
         for indices, finder in self._finders:
-            finder.warm_up(image)
-            for model, inspector in ((self.models[k], self._inspectors[k]) for k in indices):
+            for k, hypothesis in zip(indices, finder.warm_up(image), strict=True):
+                model, inspector = self.models[k], self._inspectors[k]
+                model.verifier(self._glances[k], image, hypothesis)
                 look = inspector.look(image, np.array([8, 8, 88, 88]))
-                model.verifier(look.summary[None])
                 own = inspector.segment(look, [], self.method)
                 painter = self._painter(image, Camera(fx=100.0, fy=100.0, cx=48.0, cy=48.0), self._channel_shapes)
                 mdl.unexplained(own.close_up.figure, look.window, painter.scene.instances)

@@ -2,32 +2,34 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ism_perception.arrays import Array
 from ism_perception.errors import InputError
 from ism_perception.features.graph import Graph
+from ism_perception.features.mobilenet import GREY, fold, geometry, walk
+from ism_perception.features.quantisation import IntegerLayer, Statistics, measure, quantise, steps_of
 
 WEIGHTS_FILE = "model.safetensors"
-WIDTHS = {4: 32, 8: 64, 16: 96, 32: 960}
-"""Channels of the feature map at each stride."""
-
-_BATCH_NORM_EPSILON = 1e-5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Backbone:
-    """timm's MobileNetV4-Conv-Small. `weights` has batch normalisation folded in, and is empty until fetched."""
+    """MobileNetV4-Conv-Small in 8-bit integers. Until it is fetched it has no `layers`, and only names its weights."""
 
     hub_id: str
     sha256: str
-    weights: dict[str, Array]
+    statistics: dict[str, Statistics]
+    """What fixes the quantisation; measured when the weights are first fetched."""
+    layers: dict[str, IntegerLayer]
 
     def fetched(self, folder: Path | None = None, *, download: bool = True) -> "Backbone":
         """This backbone with its weights: its own, else from `folder`, else from the hub's cache or the hub."""
-        if self.weights:
+        if self.layers:
             return self
         from safetensors.numpy import load
 
@@ -37,7 +39,9 @@ class Backbone:
         content = path.read_bytes()
         if (digest := hashlib.sha256(content).hexdigest()) != self.sha256:
             raise InputError(f"{path}: expected {self.hub_id} with SHA-256 {self.sha256}, got {digest}; fetch it again")
-        return replace(self, weights=_fold(load(content)))
+        layers = fold(load(content))
+        statistics = self.statistics or measure(layers)
+        return replace(self, statistics=statistics, layers=quantise(layers, statistics))
 
     def _from_hub(self, download: bool) -> Path:
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -57,52 +61,48 @@ class Backbone:
         except Exception as error:  # The hub's client lets its HTTP library's own errors through.
             raise InputError(f"{advice} ({type(error).__name__})") from error
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for backbones that give the same features."""
+        return hashlib.sha256(b"".join(self.layers[name].weights.tobytes() for name in sorted(self.layers))).hexdigest()
+
     def build(self, graph: Graph, image: str, last_stride: int) -> dict[int, str]:
-        """Add the network to `graph`, and return its NCHW feature maps by stride. `image` is normalised RGB."""
+        """Add the network to `graph`, and return its float NHWC maps by stride. `image` is NHWC uint8 BGRA."""
+        one = np.array(1, np.float32)
 
-        def convolve(tensor: str, layer: str, stride: int = 1, *, relu: bool = True) -> str:
-            weights = self.weights[f"{layer}.weight"]
-            groups = len(weights) if weights.shape[1] == 1 else 1
-            geometry = {"strides": [stride] * 2, "pads": [weights.shape[2] // 2] * 4, "group": groups}
-            tensor = graph.add("Conv", tensor, weights, self.weights[f"{layer}.bias"], **geometry)
-            return graph.add("Relu", tensor) if relu else tensor
+        def convolve(source: _Tensor, name: str, stride: int, relu: bool) -> _Tensor:
+            layer, zero = self.layers[name], np.array(0 if relu else 128, np.uint8)  # Saturating at 0 is the ReLU.
+            weights = layer.weights, layer.gain, np.zeros(len(layer.gain), np.int8)
+            operands = source.name, one, source.zero, *weights, one, zero, layer.bias
+            result = graph.add("QLinearConv", *operands, **geometry(layer.weights, stride))
+            return _Tensor(result, steps_of(self.statistics, name, relu).astype(np.float32), zero)
 
-        def bottleneck(tensor: str, block: str, stride: int) -> str:
-            skip = tensor
-            if f"{block}.dw_start.weight" in self.weights:
-                tensor = convolve(tensor, f"{block}.dw_start", relu=False)
-            tensor = convolve(tensor, f"{block}.pw_exp")
-            if f"{block}.dw_mid.weight" in self.weights:
-                tensor = convolve(tensor, f"{block}.dw_mid", stride)
-            tensor = convolve(tensor, f"{block}.pw_proj", relu=False)
-            return graph.add("Add", tensor, skip) if stride == 1 else tensor
+        def add(first: _Tensor, second: _Tensor, block: str) -> _Tensor:
+            steps = steps_of(self.statistics, block, False).astype(np.float32)
+            terms = (part for own in (first, second) for part in (own.name, np.array(own.steps[0]), own.zero))
+            result = graph.add("QLinearAdd", *terms, np.array(steps[0]), first.zero, domain="com.microsoft")
+            return _Tensor(result, steps, first.zero)
 
-        maps, tensor = {}, convolve(image, "stem", 2)
-        for stage, stride in enumerate(stride for stride in WIDTHS if stride <= last_stride):
-            if stage < 2:
-                tensor = convolve(convolve(tensor, f"blocks.{stage}.0", 2), f"blocks.{stage}.1")
-            else:
-                for block in range(6):
-                    tensor = bottleneck(tensor, f"blocks.{stage}.{block}", 1 if block else 2)
-            maps[stride] = convolve(tensor, "blocks.4.0") if stride == 32 else tensor
-        return maps
+        pixels = _Tensor(graph.add("Transpose", image, perm=[0, 3, 1, 2]), one, np.array(GREY, np.uint8))
+        return {
+            stride: graph.add(
+                "Mul", graph.add("DequantizeLinear", graph.add("Transpose", name, perm=[0, 2, 3, 1]), one, zero), steps
+            )
+            for stride, (name, steps, zero) in walk(pixels, self.layers, convolve, add, last_stride).items()
+        }
+
+
+class _Tensor(NamedTuple):
+    """Its value is `steps` times its bytes less `zero`."""
+
+    name: str
+    steps: Array
+    zero: Array
 
 
 MOBILENET = Backbone(
     hub_id="timm/mobilenetv4_conv_small.e2400_r224_in1k",
     sha256="7a7102ec18f62bbfb555b6fe829bbb5af749516b84174926c29ffdfdfc03aec4",
-    weights={},
+    statistics={},
+    layers={},
 )
-
-
-def _fold(state: dict[str, Array]) -> dict[str, Array]:
-    """Merge each convolution of timm's state dictionary with the batch normalisation after it."""
-    layers = {"stem": ("conv_stem", "bn1")}
-    for layer in sorted(name.removesuffix(".conv.weight") for name in state if name.endswith(".conv.weight")):
-        layers[layer] = f"{layer}.conv", f"{layer}.bn" if f"{layer}.bn.weight" in state else f"{layer}.bn1"
-    folded = {}
-    for layer, (convolution, norm) in layers.items():
-        gain = state[f"{norm}.weight"] / np.sqrt(state[f"{norm}.running_var"] + np.float32(_BATCH_NORM_EPSILON))
-        folded[f"{layer}.weight"] = state[f"{convolution}.weight"] * gain[:, None, None, None]
-        folded[f"{layer}.bias"] = state[f"{norm}.bias"] - state[f"{norm}.running_mean"] * gain
-    return folded

@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 
 from ism_perception.arrays import Array
-from ism_perception.features.backbone import WIDTHS, Backbone
+from ism_perception.errors import InputError
+from ism_perception.features.backbone import Backbone
 from ism_perception.features.graph import Graph
+from ism_perception.features.mobilenet import WIDTHS
 from ism_perception.features.perceptron import Perceptron
-from ism_perception.kernels import kernel
 
 STRIDE = 8
 """Pixels from one descriptor to the next."""
@@ -37,11 +38,18 @@ class LearnedFeatures:
 
     def build(self, graph: Graph, last_stride: int) -> dict[int, str]:
         """Add the maps, up to `last_stride`, to `graph`."""
-        return self.backbone.build(graph, graph.input(1, 3, None, None), last_stride)
+        return self.backbone.build(graph, graph.input(1, None, None, 4, dtype=np.uint8), last_stride)
 
     def inputs(self, image: Array) -> list[Array]:
         """What that graph takes."""
-        return [_normalise(image, *_aligned(image))]
+        return [
+            _padded(
+                cv2.cvtColor(
+                    image[min(_SHIFT, len(image) - 1) :, min(_SHIFT, image.shape[1] - 1) :], cv2.COLOR_BGR2BGRA
+                ),
+                image,
+            )[None]
+        ]
 
     def interest_points(self, image: Array) -> tuple[Array, Array] | None:
         return None
@@ -54,24 +62,24 @@ class ClassicFeatures:
     @cached_property
     def widths(self) -> dict[int, int]:
         maps = self.inputs(np.zeros((ALIGNMENT, ALIGNMENT, 3), np.uint8))
-        return {FINE_STRIDE: maps[0].shape[1], STRIDE: maps[1].shape[1]}
+        return {FINE_STRIDE: maps[0].shape[3], STRIDE: maps[1].shape[3]}
 
     def build(self, graph: Graph, last_stride: int) -> dict[int, str]:
-        return {stride: graph.add("Identity", graph.input(1, n, None, None)) for stride, n in self.widths.items()}
+        return {stride: graph.add("Identity", graph.input(1, None, None, n)) for stride, n in self.widths.items()}
 
     def inputs(self, image: Array) -> list[Array]:
         from ism_perception.features.classic import dense_shape_contexts
 
-        height, width = _aligned(image)
-        image = cv2.copyMakeBorder(image, 0, height - len(image), 0, width - image.shape[1], cv2.BORDER_REPLICATE)
+        image = _padded(image, image)
+        height, width = image.shape[:2]
         lab = cv2.resize(
             cv2.cvtColor(image, cv2.COLOR_BGR2Lab), (width // 2, height // 2), interpolation=cv2.INTER_AREA
         )
         lab = lab.astype(np.float32) / 64 - 2
         slopes = [np.sqrt(abs(cv2.Sobel(lab[..., 0], cv2.CV_32F, *order))) for order in ((1, 0), (0, 1))]
-        fine = np.dstack([lab, *slopes]).reshape(height // 4, 2, width // 4, 2, -1).transpose(1, 3, 4, 0, 2)
+        fine = np.dstack([lab, *slopes]).reshape(height // 4, 2, width // 4, 2, -1).transpose(0, 2, 1, 3, 4)
         contexts = dense_shape_contexts(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), STRIDE, _CLASSIC_SIGMA)
-        return [fine.reshape(1, -1, height // 4, width // 4), np.ascontiguousarray(contexts.transpose(2, 0, 1))[None]]
+        return [fine.reshape(1, height // 4, width // 4, -1), contexts[None]]
 
     def interest_points(self, image: Array) -> tuple[Array, Array] | None:
         """(N, 3) x, y and scale relative to a cell's, for the octave that this pyramid level covers; their columns."""
@@ -105,26 +113,17 @@ def describer(
     graph = Graph()
     maps = extractor.build(graph, max([ALIGNMENT, *strides]))
     outputs = [head.over_maps(graph, maps, column_widths(extractor, stride), stride) for head, stride in heads]
-    network = graph.compile(outputs + [graph.channels_last(maps[stride]) for stride in strides], threads)
-    return lambda image: [output[0] for output in network(*extractor.inputs(np.ascontiguousarray(image)))]
+    network = graph.compile(outputs + [maps[stride] for stride in strides], threads)
+    return lambda image: [output[0] for output in network(*extractor.inputs(image))]
 
 
-def _aligned(image: Array) -> tuple[int, int]:
-    return -(-image.shape[0] // ALIGNMENT) * ALIGNMENT, -(-image.shape[1] // ALIGNMENT) * ALIGNMENT
+def check_size(size: tuple[int, int]) -> None:
+    """Refuse a model's canonical (width, height) that cannot be described."""
+    if not all(2 * ALIGNMENT <= side <= 512 and side % ALIGNMENT == 0 for side in size):
+        raise InputError(f"expected a canonical size of up to 512 px in multiples of {ALIGNMENT}, got {size}")
 
 
-@kernel
-def _normalise(image: Array, height: int, width: int) -> Array:
-    """ImageNet's normalised RGB as (1, 3, height, width), with the border repeated."""
-    result = np.empty((1, 3, height, width), np.float32)
-    inside = max(image.shape[1] - _SHIFT, 0)
-    for row in range(height):
-        line = image[min(row + _SHIFT, len(image) - 1)].reshape(-1)
-        pixels = line[3 * (image.shape[1] - inside) :]
-        for plane, (mean, deviation) in enumerate(((0.485, 0.229), (0.456, 0.224), (0.406, 0.225))):
-            gain, offset = np.float32(1 / 255 / deviation), np.float32(-mean / deviation)
-            target, source = result[0, plane, row], pixels[2 - plane :]
-            for column in range(inside):
-                target[column] = np.float32(source[3 * column]) * gain + offset
-            target[inside:] = np.float32(line[-1 - plane]) * gain + offset
-    return result
+def _padded(pixels: Array, like: Array) -> Array:
+    """`pixels` with their border repeated below and to the right, up to the aligned size of the image `like`."""
+    height, width = (-(-side // ALIGNMENT) * ALIGNMENT for side in like.shape[:2])
+    return cv2.copyMakeBorder(pixels, 0, height - len(pixels), 0, width - pixels.shape[1], cv2.BORDER_REPLICATE)

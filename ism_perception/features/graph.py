@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+from numpy.typing import DTypeLike
 from onnx import TensorProto, helper, numpy_helper
 
 from ism_perception.arrays import Array
@@ -17,17 +18,19 @@ Network = Callable[..., list[Array]]
 
 
 class Graph:
-    """A float32 graph under construction. Tensors are known by their names."""
+    """A graph under construction. Tensors are known by their names."""
 
     def __init__(self) -> None:
         self._inputs: list[Any] = []
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
 
-    def input(self, *shape: int | None) -> str:
+    def input(self, *shape: int | None, dtype: DTypeLike = np.float32) -> str:
         """Add an input; None is an axis of any length."""
         name = f"input{len(self._inputs)}"
-        self._inputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
+        self._inputs.append(
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)
+        )
         return name
 
     def add(self, operator: str, *operands: str | Array, **attributes: Any) -> str:
@@ -41,24 +44,13 @@ class Graph:
         self._nodes.append(helper.make_node(operator, names, [result], **attributes))
         return result
 
-    def pointwise(self, tensor: str, weights: Array, *bias: Array) -> str:
-        """Multiply each pixel of an NCHW tensor by (inputs, outputs) weights."""
-        return self.add("Conv", tensor, np.ascontiguousarray(weights.T)[:, :, None, None], *bias)
-
-    def enlarge(self, tensor: str, factor: int) -> str:
-        """Upsample an NCHW tensor bilinearly."""
-        if factor == 1:
-            return tensor
-        return self.add("Resize", tensor, "", np.array([1, 1, factor, factor], np.float32), mode="linear")
-
-    def channels_last(self, tensor: str) -> str:
-        return self.add("Transpose", tensor, perm=[0, 2, 3, 1])
-
     def compile(self, outputs: Sequence[str], threads: int = 1) -> Network:
-        """The function that computes `outputs`. Several threads may call it at once."""
+        """The function that computes the float32 `outputs`. Several threads may call it at once."""
         results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
         graph = helper.make_graph(self._nodes, "ism", self._inputs, results, self._constants)
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+        model = helper.make_model(
+            graph, opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)], ir_version=8
+        )
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3

@@ -35,6 +35,11 @@ class Perceptron:
     def outputs(self) -> int:
         return self.weights[-1].shape[1]
 
+    def check(self, *, inputs: int | None = None, outputs: int | None = None) -> None:
+        """Refuse a perceptron that does not fit its place in a model."""
+        if inputs not in (None, self.inputs) or outputs not in (None, self.outputs):
+            raise InputError(f"expected a perceptron from {inputs} to {outputs}, got {self.inputs} to {self.outputs}")
+
     def __call__(self, rows: Array) -> Array:
         """(N, outputs) for float32 (N, inputs)."""
         return self._network(rows)[0]
@@ -45,19 +50,29 @@ class Perceptron:
         return Perceptron((*self.weights[:-1], last[0]), (*self.biases[:-1], last[1]))
 
     def over_maps(self, graph: Graph, maps: dict[int, str], widths: dict[int, int], stride: int) -> str:
-        """Apply it at each cell of the map at `stride`, to the column of the maps in `widths`. Returns NHWC.
+        """Apply it at each cell at `stride`, to the column of the NHWC maps in `widths`. Returns NHWC.
 
         The first layer is linear, so each map passes through its share of it before being enlarged.
         """
         shares = np.split(self.weights[0], np.cumsum(list(widths.values()))[:-1])
         tensor = ""
         for coarse, share in reversed(list(zip(widths, shares, strict=True))):
-            term = graph.pointwise(maps[coarse], share, *([] if tensor else [self.biases[0]]))
-            term = graph.enlarge(term, coarse // stride)
+            term = graph.add(
+                "Conv",
+                graph.add("Transpose", maps[coarse], perm=[0, 3, 1, 2]),
+                np.ascontiguousarray(share.T)[:, :, None, None],
+                *([] if tensor else [self.biases[0]]),
+            )
+            if coarse > stride:
+                term = graph.add(
+                    "Resize", term, "", np.array([1, 1, coarse / stride, coarse / stride], np.float32), mode="linear"
+                )
             tensor = graph.add("Add", term, tensor) if tensor else term
         for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
-            tensor = graph.pointwise(graph.add("Relu", tensor), weights, bias)
-        return graph.channels_last(tensor)
+            tensor = graph.add(
+                "Conv", graph.add("Relu", tensor), np.ascontiguousarray(weights.T)[:, :, None, None], bias
+            )
+        return graph.add("Transpose", tensor, perm=[0, 2, 3, 1])
 
     def over_rows(self, graph: Graph, rows: str, offset: str | None = None) -> str:
         """Apply it to each row of a matrix, adding `offset` to the first layer's result."""

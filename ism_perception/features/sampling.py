@@ -1,15 +1,17 @@
 """Reading (H, W, D) float32 feature maps between their cells."""
 
+import math
+
 import numpy as np
 
 from ism_perception.arrays import Array
 from ism_perception.kernels import kernel
 
 
-def columns(maps: dict[int, Array], widths: dict[int, int], points: Array) -> Array:
-    """(N, sum of widths): the maps at the strides in `widths`, interpolated at (N, 2) image points and joined."""
+def columns(maps: dict[int, Array], points: Array) -> Array:
+    """(N, sum of depths): maps by their stride, interpolated at (N, 2) image points and joined."""
     edges = np.tile(points + 0.5, 2).astype(np.float32)
-    return np.hstack([pool(maps[stride], edges / np.float32(stride), 1, 1, 1) for stride in widths])
+    return np.hstack([pool(cells, edges / np.float32(stride), 1, 1, 1) for stride, cells in maps.items()])
 
 
 @kernel
@@ -36,6 +38,14 @@ def pool(cells: Array, boxes: Array, rows: int, columns: int, samples: int) -> A
                     upper = a * cells[top, left, k] + b * cells[top, right, k]
                     target[k] += upper + c * cells[bottom, left, k] + d * cells[bottom, right, k]
     return pooled.reshape(len(boxes), rows * columns * depth)
+
+
+def summarise(cells: Array, most: int) -> Array:
+    """A whole map's means over the finest square grid that gives at most `most` numbers."""
+    rows, columns, depth = cells.shape
+    grid = max(math.isqrt(most // depth), 1)
+    whole = np.array([[0, 0, columns, rows]], np.float32)
+    return pool(cells, whole, grid, grid, min(-(-max(rows, columns) // grid), 4))[0]
 
 
 @kernel

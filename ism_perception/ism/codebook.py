@@ -14,6 +14,7 @@ PATCH = 8
 """Samples along each side of a discrete patch, one for each fine cell."""
 VALUE_PATCH = 3
 """Samples along each side of a continuous patch, one for each cell."""
+MOST_WORDS = 1024
 TEMPERATURE = 0.05
 """A word that is this much less similar to a descriptor is e times less likely to be its match."""
 
@@ -36,7 +37,7 @@ class Occurrences:
     labels: Array
     """(M, PATCH, PATCH, planes) uint8: 255 times the share of examples with each label of each discrete channel."""
     values: Array
-    """(M, VALUE_PATCH, VALUE_PATCH, planes) uint8: for each continuous channel, the share that is known, then its values."""
+    """(M, VALUE_PATCH, VALUE_PATCH, planes) uint8: for each continuous channel, the share known, then values."""
     spacing: int
     """Cells of a close-up from one sample of a patch to the next."""
 
@@ -66,6 +67,8 @@ class Codebook:
     def __post_init__(self) -> None:
         expect(self.words, np.float32, (None, self.projection.outputs - 1), "the codebook's words")
         expect(self.occurrences.words, np.int32, (None,), "the occurrences' words", below=len(self.words))
+        if len(self.words) > MOST_WORDS or abs(self.words).max() > 1.001:
+            raise InputError(f"expected at most {MOST_WORDS} words, each of length 1")
 
     @cached_property
     def similarities(self) -> Perceptron:
@@ -79,7 +82,7 @@ class Codebook:
 
     def match(self, descriptors: Array, count: int) -> tuple[Array, Array]:
         """Soft matches: the (N, count) nearest words of each descriptor, and p(c | e) of eq. 1 for them."""
-        return _match(self.similarities(descriptors), count)
+        return soft_matches(self.similarities(descriptors), count)[:2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,35 +99,30 @@ class Matches:
 
 
 @kernel
-def keep_best(scores: Array, indices: Array, score: float, index: int) -> None:
-    """Insert a candidate, which must beat the last of `scores`, into these lists in order of falling score."""
-    place = len(scores) - 1
-    while place and scores[place - 1] < score:
-        scores[place], indices[place] = scores[place - 1], indices[place - 1]
-        place -= 1
-    scores[place], indices[place] = score, index
+def soft_matches(similarities: Array, count: int) -> tuple[Array, Array, Array]:
+    """For each row of (N, K) float32 above -4: the `count` best columns, their probabilities and the best value.
 
-
-@kernel
-def soften(scores: Array) -> None:
-    """Turn falling similarities into probabilities, in place."""
-    best, total = scores[0], 0.0
-    for k in range(len(scores)):
-        scores[k] = np.exp((scores[k] - best) / TEMPERATURE)
-        total += scores[k]
-    for k in range(len(scores)):
-        scores[k] /= total
-
-
-@kernel
-def _match(similarities: Array, count: int) -> tuple[Array, Array]:
-    words = np.zeros((len(similarities), count), np.int32)
-    scores = np.full((len(similarities), count), -9.0, np.float32)
-    for n in range(len(similarities)):
-        row, floor = similarities[n], np.float32(-9)
-        for word in range(len(row)):
-            if row[word] > floor:
-                keep_best(scores[n], words[n], row[word], word)
-                floor = scores[n, count - 1]
-        soften(scores[n])
-    return words, scores
+    The bits of positive floats sort like integers. With the column written into the lowest of them, each search is
+    a plain maximum, which the processor takes many at a time.
+    """
+    rows, columns = similarities.shape
+    words, shares = np.empty((rows, count), np.int32), np.empty((rows, count), np.float32)
+    shifted, best = np.empty(columns, np.float32), np.empty(rows, np.float32)
+    keys = shifted.view(np.int32)
+    for n in range(rows):
+        for k in range(columns):
+            shifted[k] = similarities[n, k] + np.float32(4)
+        for k in range(columns):
+            keys[k] = keys[k] & -MOST_WORDS | k
+        total = np.float32(0)
+        for rank in range(count):
+            top = np.int32(0)
+            for k in range(columns):
+                top = max(top, keys[k])
+            word = words[n, rank] = top & (MOST_WORDS - 1)
+            keys[word], best[n] = 0, similarities[n, words[n, 0]]
+            shares[n, rank] = np.exp((similarities[n, word] - best[n]) / TEMPERATURE) if top else 0
+            total += shares[n, rank]
+        for rank in range(count):
+            shares[n, rank] /= total
+    return words, shares, best

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ism_perception.arrays import Array, box_ious
+from ism_perception.arrays import Array
 from ism_perception.closeup import Window
-from ism_perception.errors import InputError
 from ism_perception.features.extractors import STRIDE, Extractor
 from ism_perception.features.perceptron import Perceptron
 from ism_perception.features.pyramid import OCTAVE, Level
@@ -21,7 +20,7 @@ _LEAST_PRIOR_LOG_ODDS = -2.0  # Features that are less likely to lie on an objec
 _LEAST_DENSITY = 0.008
 _GRID = 6
 _CONTEXT = 0.1  # The verifier also sees this share of the box's sides around it.
-_SAME_OBJECT_IOU = 0.55
+_SAME_OBJECT_IOU = 0.65
 _GEOMETRY = 6
 
 
@@ -66,33 +65,22 @@ class Search:
     """From `Ballot.evidence` to the log-odds of an object, and the correction of each side of its box."""
 
     def __post_init__(self) -> None:
-        if (self.verifier.inputs, self.verifier.outputs) != (
-            _GRID**2 * self.codebook.projection.outputs + _GEOMETRY,
-            5,
-        ):
-            raise InputError("expected a verifier that fits the codebook")
+        self.verifier.check(inputs=_GRID**2 * self.codebook.projection.outputs + _GEOMETRY, outputs=5)
 
     def hypotheses(self, ballots: Sequence[Ballot], least_log_odds: float) -> list[Hypothesis]:
         """The modes that pass the verifier, in order of falling score, without repeats of one box."""
         found = []
         for ballot in (ballot for ballot in ballots if len(ballot.poses)):
-            boxes = _corrected(pose_boxes(ballot.poses), np.zeros((len(ballot.poses), 5), np.float32), *ballot.size)
+            boxes = corrected(pose_boxes(ballot.poses), np.zeros((len(ballot.poses), 5), np.float32), *ballot.size)
             for _ in range(2):  # The second look is at the corrected box.
                 answers = self.verifier(ballot.evidence(boxes))
-                boxes = _corrected(boxes, answers, *ballot.size)
+                boxes = corrected(boxes, answers, *ballot.size)
             found += [
                 Hypothesis(box=boxes[k] / ballot.level.scale, log_odds=float(answers[k, 0]), ballot=ballot, pose=pose)
                 for k, pose in enumerate(ballot.poses)
                 if answers[k, 0] >= least_log_odds
             ]
-        found.sort(key=lambda hypothesis: -hypothesis.log_odds)
-        boxes = np.array([hypothesis.box for hypothesis in found]).reshape(-1, 4)
-        kept, repeated = [], np.zeros(len(found), bool)
-        for k, hypothesis in enumerate(found):
-            if not repeated[k]:
-                kept.append(hypothesis)
-                repeated |= box_ious(boxes[k : k + 1], boxes)[0] > _SAME_OBJECT_IOU
-        return kept
+        return [found[k] for k in distinct(found, _SAME_OBJECT_IOU)]
 
     def support(self, hypothesis: Hypothesis, window: Window) -> Matches:
         """The votes that made `hypothesis`, back-projected into its close-up."""
@@ -114,6 +102,30 @@ def vote(extractor: Extractor, codebook: Codebook, level: Level, projected: Arra
         features = Features(places, *_split(cells[rows, columns]))
     space = VotingSpace(cast_votes(features, codebook), level.image.shape[1], level.image.shape[0])
     return Ballot(level, cells, space, space.modes(_LEAST_DENSITY)[0])
+
+
+def distinct(hypotheses: Sequence[Hypothesis], iou: float) -> list[int]:
+    """Indices in order of falling score, without those whose box has that IoU with a better one."""
+    boxes = np.array([hypothesis.box for hypothesis in hypotheses], np.float32).reshape(-1, 4)
+    return _distinct(
+        boxes, np.argsort([-hypothesis.log_odds for hypothesis in hypotheses], kind="stable"), iou
+    ).tolist()
+
+
+@kernel
+def _distinct(boxes: Array, order: Array, iou: float) -> Array:
+    kept, count = np.empty_like(order), 0
+    for n in order:
+        x0, y0, x1, y1 = boxes[n]
+        for other in kept[:count]:
+            u0, v0, u1, v1 = boxes[other]
+            shared = max(min(x1, u1) - max(x0, u0), 0) * max(min(y1, v1) - max(y0, v0), 0)
+            if shared > iou * ((x1 - x0) * (y1 - y0) + (u1 - u0) * (v1 - v0) - shared):
+                break
+        else:
+            kept[count] = n
+            count += 1
+    return kept[:count]
 
 
 def box_corrections(boxes: Array, true_boxes: Array) -> Array:
@@ -151,7 +163,7 @@ def _evidence(cells: Array, boxes: Array, width: int, height: int) -> Array:
 
 
 @kernel
-def _corrected(boxes: Array, answers: Array, width: int, height: int) -> Array:
+def corrected(boxes: Array, answers: Array, width: int, height: int) -> Array:
     """Apply the verifier's corrections, and keep each box inside the level and at least a pixel large."""
     result = np.empty_like(boxes)
     for n in range(len(boxes)):

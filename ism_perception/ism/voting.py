@@ -29,7 +29,7 @@ class Votes:
     """Weighted points in the continuous voting space, each with the feature and the occurrence that cast it."""
 
     poses: Array
-    """(V, 4) float32: the object's centre x and y, the log of its size and the log of its aspect (width over height)."""
+    """(V, 4) float32: the object's centre x and y, and the logs of its size and its aspect (width over height)."""
     weights: Array
     """(V,) float32."""
     points: Array

@@ -1,15 +1,18 @@
 """What every stage of training is given."""
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from threading import Event
+from typing import TypeVar
 
 import numpy as np
 
 from ism_perception.features.extractors import Extractor
 from ism_perception.training.views import Views
 from ism_perception.transfer.channels import Channels
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,14 +33,17 @@ class Course:
         """A generator of its own for each purpose, so that stages can run in any order."""
         return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
 
-    def scaled(self, count: int) -> int:
+    def scaled(self, count: float) -> int:
         return max(round(count * self.effort), 16)
 
     def rounds(self, count: int, percent: float) -> Iterator[int]:
-        """`count` rounds at an effort of 1, which together are `percent` of training. Ends training when told to."""
-        total = self.scaled(count)
-        for index in range(total):
+        """Go `through` the numbers up to `count`, scaled by the effort."""
+        return self.through(range(self.scaled(count)), percent)
+
+    def through(self, items: Sequence[Item], percent: float) -> Iterator[Item]:
+        """Yield `items`, whose work is `percent` of training, and end training when told to."""
+        for item in items:
             if self.stopped.is_set():
                 raise InterruptedError("training was stopped")
-            yield index
-            self.advance(percent / total)
+            yield item
+            self.advance(percent / len(items))

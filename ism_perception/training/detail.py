@@ -1,14 +1,17 @@
 """Trains what works on close-ups: the codebook that refinement back-projects, and the sharpener."""
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 
 from ism_perception.arrays import Array
 from ism_perception.closeup import MARGIN, Window
+from ism_perception.features.cutout import cut_out, halved
 from ism_perception.features.extractors import FINE_STRIDE, STRIDE, ClassicFeatures, column_widths, describer
 from ism_perception.features.perceptron import Perceptron
 from ism_perception.features.sampling import cell_points, columns
-from ism_perception.inspection import Detail, cut_out, descriptors_of, halved
+from ism_perception.inspection import Detail, descriptors_of
 from ism_perception.ism.codebook import Codebook
 from ism_perception.ism.refinement import BackProjection
 from ism_perception.training.annotations import GROUND, Canvas, draw
@@ -30,7 +33,7 @@ from ism_perception.transfer.sharpening import QUARTERS, Sharpener, context
 BOX_ERROR = 0.03
 """How far the sides of a verified hypothesis typically are from the true ones."""
 
-_SIZES = (50, 240)
+_SIZES = (0.35, 1.5)  # of the size that an object has in a close-up
 _WORDS = 384
 _OCCURRENCES = 7000
 _PLACES = 5
@@ -40,7 +43,8 @@ _AROUND = np.array(
 )  # A descriptor foretells the labels here, in half pixels.
 _CELLS = 200
 _FINE_CELLS = 320
-_RARITY_BONUS = 0.15
+_RARITY_BONUS = 0.33
+_FIGURE_BONUS = 0.5  # Smoothing wears thin limbs away, and this gives them back.
 
 
 def train_detail(course: Course) -> Detail:
@@ -51,7 +55,9 @@ def train_detail(course: Course) -> Detail:
 
 def _example(course: Course, rng: np.random.Generator) -> tuple[int, Array, Canvas, Array]:
     """A photo's index, a close-up of one of its objects, its annotations, and its true box in the close-up."""
-    photo, view, own = course.views.of_object(rng, _SIZES)
+    photo, view, own = course.views.of_object(
+        rng, (_SIZES[0] * (side := np.sqrt(np.prod(course.size)) * (1 - 2 * MARGIN)), _SIZES[1] * side)
+    )
     window = Window.around(inside(jittered(own.box, rng, BOX_ERROR), view.frame.image), course.size)
     box = window.from_image(np.reshape(own.box, (2, 2)) - 0.5)
     return photo, cut_out(view.frame.image, window), draw(view, own, window, course.channels), box
@@ -67,12 +73,12 @@ def _train_codebook(course: Course) -> Codebook:
     for index in course.rounds(1500, 9):
         photo, pixels, canvas, box = _example(course, rng)
         chosen = _weighted_choice(0.5 + _near_boundary(canvas.labels, STRIDE), _CELLS, rng)
-        found = columns(dict(zip(widths, raw_maps(pixels), strict=True)), widths, grid[chosen])
+        found = columns(dict(zip(widths, raw_maps(pixels), strict=True)), grid[chosen])
         parts.append(Samples(found, *_cell_targets(canvas, counts, grid, chosen, box, course)))
         seen.append(np.c_[chosen, np.full((len(chosen), 2), (photo, index))])
         canvases.append(fine(canvas))
     samples, (cells, photos, indices) = Samples.joined(parts), np.concatenate(seen).T
-    network = fit(samples, groups, hidden=(128, 64), steps=course.scaled(3000), batch=384, rng=rng, noise=0.2)
+    network = fit(samples, groups, hidden=(96, 64), steps=course.scaled(3000), batch=384, rng=rng, noise=0.2)
     projection = projection_from(network, np.concatenate([part.inputs for part in parts[:100]]), groups)
     descriptors = np.concatenate([describe(projection, part.inputs) for part in parts])
     words = cluster(descriptors, _WORDS, rng, agglomerative=isinstance(course.extractor, ClassicFeatures))
@@ -98,7 +104,7 @@ def _cell_targets(
     values, planes = canvas.values.reshape(len(grid), -1)[chosen], course.channels.value_planes
     components = [
         np.where(values[:, start] > 0, 12 * (values[:, plane] - 0.5), np.where(ground.all(1), 0, np.nan))
-        for start, stop in zip(planes, planes[1:], strict=False)
+        for start, stop in pairwise(planes)
         for plane in range(start + 1, stop)
     ]
     return np.c_[labels.reshape(len(chosen), -1), places], np.array(components, np.float32).reshape(-1, len(chosen)).T
@@ -118,7 +124,7 @@ def _train_sharpener(course: Course, codebook: Codebook) -> Sharpener:
         )
         doubt = np.sqrt(transferred[..., 0] * transferred[..., 1]).ravel()
         chosen = _weighted_choice(0.1 + 2 * doubt + _near_boundary(canvas.labels, FINE_STRIDE), _FINE_CELLS, rng)
-        found = columns(dict(zip(widths, raw, strict=True)), widths, grid[chosen])
+        found = columns(dict(zip(widths, raw, strict=True)), grid[chosen])
         labels = canvas.labels.reshape(rows, 2, across, 2, -1).transpose(0, 2, 1, 3, 4).reshape(len(grid), -1)
         inputs = np.hstack([found, context(transferred, halved(pixels))[chosen]])
         parts.append(Samples(inputs, labels[chosen], np.empty((len(chosen), 0), np.float32)))
@@ -134,10 +140,8 @@ def _train_sharpener(course: Course, codebook: Codebook) -> Sharpener:
 def _rarity_bonuses(course: Course, codebook: Codebook) -> Array:
     """A logit for each plane that favours rare labels a little, so that small parts survive."""
     totals, planes = codebook.occurrences.labels.sum((0, 1, 2)) + 1.0, course.channels.label_planes
-    shares = [
-        totals[start:stop] / totals[start:stop].sum() for start, stop in zip(planes[1:], planes[2:], strict=False)
-    ]
-    return -_RARITY_BONUS * np.log(np.concatenate([np.ones(2), *shares]).clip(0.005))
+    shares = [totals[start:stop] / totals[start:stop].sum() for start, stop in pairwise(planes[1:])]
+    return np.concatenate([(0, _FIGURE_BONUS), *(-_RARITY_BONUS * np.log(share.clip(0.005)) for share in shares)])
 
 
 def _near_boundary(labels: Array, stride: int) -> Array:

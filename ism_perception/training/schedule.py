@@ -1,6 +1,6 @@
 """The order of training's stages. Those that do not need each other run side by side, on two threads."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from ism_perception.annotation import AnnotatedImage
+from ism_perception.arrays import box_areas
 from ism_perception.errors import InputError
 from ism_perception.evaluation.figures import RANKING_SCORE, Evaluation
 from ism_perception.features.backbone import MOBILENET
@@ -20,24 +21,29 @@ from ism_perception.features.extractors import ALIGNMENT, ClassicFeatures, Extra
 from ism_perception.features.pyramid import OCTAVE
 from ism_perception.finder import Finder
 from ism_perception.frame import Frame
-from ism_perception.inspection import Inspector
+from ism_perception.inspection import Detail, Inspector
+from ism_perception.ism.search import Search
+from ism_perception.ism.verification import Verifier, glancer
+from ism_perception.loops.model import OutlineModel
 from ism_perception.model import Model, check_name
 from ism_perception.pipeline import Pipeline
 from ism_perception.training.annotations import collect_channels
 from ism_perception.training.course import Course
 from ism_perception.training.detail import train_detail
-from ism_perception.training.fitting import Samples
 from ism_perception.training.geometry import train_metric_model, train_outline_model
 from ism_perception.training.photos import HELD_BACK_SHARE, MOST_PHOTOS, hold_back, prepared
-from ism_perception.training.search import EXTENT, SIZES, train_search
-from ism_perception.training.verification import calibrate, train_verifier, verifier_samples
+from ism_perception.training.scenes import EXTENT, SIZES, make_scenes
+from ism_perception.training.search import train_search
+from ism_perception.training.verification import calibrate, train_network
 from ism_perception.training.views import Views
 from ism_perception.training.warping import boxes_of
+from ism_perception.transfer.metric import MetricModel
 from ism_perception.transfer.metric.training import StatedSize
 
 DEFAULT_MIN_HEIGHT = 40
 
-_CLOSE_UP_PIXELS = 32_000
+_CLOSE_UP_PIXELS = 28_000, 64_000  # Within these, a close-up is about as large as the smaller training objects.
+_GLANCE_PIXELS = 12_000
 _MOST_BACKGROUNDS = 600
 
 
@@ -50,20 +56,23 @@ def train(
     seed: int = 0,
     size: StatedSize | None = None,
     backbone: Path | None = None,
+    weights: Sequence[float] | None = None,
     effort: float | None = None,
     progress: bool = False,
 ) -> Model:
     """Learn the class `name` from one or more data sets. The same inputs and seed give the same model.
 
     `backgrounds` are photos without the object. `size` is one real dimension of it in metres, for distances
-    without training depth. `effort` scales the time spent; it is 1 for 100 objects, and grows to 4 with more.
+    without training depth. `weights` makes some of the data sets count for more.
+    `effort` scales the time spent; it is 1 for 100 objects, and grows to 4 with more.
     """
     check_name(name)
     if (count := sum(map(len, datasets))) > MOST_PHOTOS:
         raise InputError(f"expected at most {MOST_PHOTOS} training photos, got {count}; a few hundred varied ones do")
     extractor: Extractor = ClassicFeatures() if features == "classic" else LearnedFeatures(MOBILENET.fetched(backbone))
     rng = np.random.default_rng(seed)
-    photos, unseen, heights = _read(datasets, rng, progress)
+    sets, unseen, heights = _read(datasets, rng, progress)
+    photos = [photo for own in sets for photo in own]
     some = np.sort(rng.permutation(len(backgrounds))[:_MOST_BACKGROUNDS]).tolist()
     empty = [prepared(AnnotatedImage(frame=backgrounds[k], objects=())) for k in some]
     spare = hold_back(len(empty), 2 * HELD_BACK_SHARE, rng)
@@ -82,31 +91,26 @@ def train(
         course = Course(
             extractor=extractor,
             channels=collect_channels(objects),
-            size=_close_up_size(float(np.median(aspects))),
-            views=Views(photos, empty),
+            size=_canonical_size(
+                float(np.median(aspects)), float(np.clip(2 * np.percentile(box_areas(boxes), 25), *_CLOSE_UP_PIXELS))
+            ),
+            views=Views(sets, empty, weights),
             effort=effort or float(np.clip(np.sqrt(len(objects) / 100), 1, 4)),
             seed=seed,
             advance=advance,
             stopped=stopped,
         )
-        searching = pool.submit(train_search, course)
-        detail, search = train_detail(course), searching.result()
-        finder, inspector = Finder(extractor, [search]), Inspector(extractor, detail)
-        sampling = pool.submit(verifier_samples, course, finder, inspector, "first half")
-        outlining = pool.submit(train_outline_model, course, inspector)
-        verifier = train_verifier(
-            course, Samples.joined([verifier_samples(course, finder, inspector, "second half"), sampling.result()])
-        )
-        trials = _trials(course, unseen, unseen_empty, min_height, aspect)
+        describing = pool.submit(_train_description, course, size)
+        search, verifier = _train_detection(course, _trials(course, unseen, unseen_empty, min_height, aspect))
+        detail, outlines, metric = describing.result()
         model = Model(
             name=name,
             extractor=extractor,
             search=search,
             detail=detail,
             verifier=verifier,
-            calibration=calibrate(finder, inspector, verifier, trials),
-            metric=train_metric_model(course, inspector, size),
-            outlines=outlining.result(),
+            outlines=outlines,
+            metric=metric,
             aspect=aspect,
             min_height=min_height,
         )
@@ -116,19 +120,37 @@ def train(
     return replace(model, info=info | ({"held_back": _figures(model, unseen)} if unseen else {}))
 
 
+def _train_detection(course: Course, trials: Iterable[tuple[AnnotatedImage, float, float]]) -> tuple[Search, Verifier]:
+    scenes = make_scenes(course)
+    search, ballots = train_search(course, scenes)
+    size = _canonical_size(course.size[0] / course.size[1], _GLANCE_PIXELS)
+    glance = glancer(course.extractor, size)
+    network = train_network(course, glance, search, scenes, ballots)
+    calibration = calibrate(Finder(course.extractor, [search]), glance, network, trials)
+    return search, Verifier(size=size, network=network, calibration=calibration)
+
+
+def _train_description(course: Course, size: StatedSize | None) -> tuple[Detail, OutlineModel, MetricModel | None]:
+    detail = train_detail(course)
+    inspector = Inspector(course.extractor, detail)
+    return detail, train_outline_model(course, inspector), train_metric_model(course, inspector, size)
+
+
 def _read(
     datasets: Sequence[Sequence[AnnotatedImage]], rng: np.random.Generator, progress: bool
-) -> tuple[list[AnnotatedImage], list[AnnotatedImage], list[int]]:
-    """The photos to train on, those held back, and the heights that all objects had in the user's own pixels."""
-    photos, unseen, heights = [], [], []
+) -> tuple[list[list[AnnotatedImage]], list[AnnotatedImage], list[int]]:
+    """Each set's photos to train on, those held back, and the heights that all objects had in the user's own pixels."""
+    sets: list[list[AnnotatedImage]] = [[] for _ in datasets]
+    unseen: list[AnnotatedImage] = []
+    heights = []
     with tqdm(total=sum(map(len, datasets)), desc="Reading", unit="photo", disable=not progress, leave=False) as bar:
-        for dataset in datasets:
+        for dataset, photos in zip(datasets, sets, strict=True):
             spare = hold_back(len(dataset), HELD_BACK_SHARE, rng)
             for index, photo in enumerate(dataset):
                 heights += [own.box[3] - own.box[1] for own in photo.objects]
                 (unseen if index in spare else photos).append(prepared(photo))
                 bar.update()
-    return photos, unseen, heights
+    return sets, unseen, heights
 
 
 @contextmanager
@@ -137,19 +159,17 @@ def _workshop(progress: bool) -> Iterator[tuple[ThreadPoolExecutor, Callable[[fl
     import sklearn.cluster  # noqa: F401  Its thread pools must be loaded before they can be limited.
 
     stopped, layout = Event(), "Training {percentage:3.0f}%|{bar}| {elapsed}"
-    with threadpool_limits(1), tqdm(total=100, bar_format=layout, disable=not progress, mininterval=0.5) as bar:
-        with ThreadPoolExecutor(1) as pool:
-            try:
-                yield pool, lambda percent: bar.update(min(percent, 100 - bar.n)), stopped
-            finally:
-                stopped.set()
+    bar = tqdm(total=100, bar_format=layout, disable=not progress, mininterval=0.5)
+    with threadpool_limits(1), bar, ThreadPoolExecutor(1) as pool:
+        try:
+            yield pool, lambda percent: bar.update(min(percent, 100 - bar.n)), stopped
+        finally:
+            stopped.set()
 
 
-def _close_up_size(aspect: float) -> tuple[int, int]:
+def _canonical_size(aspect: float, pixels: float) -> tuple[int, int]:
     stretch = np.sqrt(np.clip(aspect, 0.4, 2.5))
-    width, height = (
-        ALIGNMENT * round(np.sqrt(_CLOSE_UP_PIXELS) * factor / ALIGNMENT) for factor in (stretch, 1 / stretch)
-    )
+    width, height = (ALIGNMENT * round(np.sqrt(pixels) * factor / ALIGNMENT) for factor in (stretch, 1 / stretch))
     return width, height
 
 
@@ -159,7 +179,7 @@ def _trials(
     """Held-back photos as a user would run them, and views of their objects at other sizes."""
     yield from ((photo, min_height, aspect) for photo in (*unseen, *empty))
     if any(own.mask is not None for photo in unseen for own in photo.objects):
-        views, rng = Views(unseen, []), course.rng("calibration")
+        views, rng = Views([unseen], []), course.rng("calibration")
         yield from ((views.of_object(rng, SIZES, EXTENT)[1], OCTAVE[0], 1) for _ in range(3 * len(unseen)))
 
 

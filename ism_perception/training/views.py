@@ -8,12 +8,12 @@ import numpy as np
 
 from ism_perception.annotation import DEPTH, AnnotatedImage, AnnotatedObject
 from ism_perception.arrays import Array, region
-from ism_perception.training.warping import cover, footprint, size_of, warp, warp_object, warp_pixels
+from ism_perception.training.warping import affine, cover, footprint, size_of, warp, warp_object, warp_pixels
 
 CUTS = (1, 0), (-1, 0), (0, -1), (1, -1), (-1, -1)
 """The ways in which a frame commonly cuts an object off: the direction in which its border moves in."""
 
-_LEAST_SIZE = 20  # A smaller object is never the subject of a view, unless all are that small.
+_LEAST_SIZE = 20  # A smaller object is seldom the subject of a view.
 _MOST_ENLARGEMENT = 1.7
 _TILT = np.radians(4)
 
@@ -21,15 +21,28 @@ _TILT = np.radians(4)
 class Views:
     """Draws random views of training photos and of photos that show no object."""
 
-    def __init__(self, photos: Sequence[AnnotatedImage], backgrounds: Sequence[AnnotatedImage]) -> None:
-        self.photos, self.backgrounds = photos, backgrounds
-        self._subjects = [(k, own) for k, photo in enumerate(photos) for own in photo.objects]
+    def __init__(
+        self,
+        sets: Sequence[Sequence[AnnotatedImage]],
+        backgrounds: Sequence[AnnotatedImage],
+        weights: Sequence[float] | None = None,
+    ) -> None:
+        """A data set is drawn from by its weight times the root of its size, so that a large one drowns no other."""
+        self.photos, self.backgrounds = [photo for own in sets for photo in own], backgrounds
+        self._subjects = [(k, own) for k, photo in enumerate(self.photos) for own in photo.objects]
+        photo_sets = np.repeat(np.arange(len(sets)), list(map(len, sets)))
+        subject_sets = photo_sets[[k for k, _ in self._subjects]]
+
+        def balanced(chances: Array, among: Array) -> Array:
+            shares = np.array(weights or 1.0) / np.sqrt(np.bincount(among, chances, len(sets)) + 1e-9)
+            return chances * shares[among] / (chances @ shares[among])
+
         sizes = np.array([size_of(own) for _, own in self._subjects])
-        self._chances = np.minimum(sizes / 48, 1) ** 2 * (sizes >= min(_LEAST_SIZE, np.median(sizes)))
-        masked = np.array([0 if own.mask is None else 0.4 if own.rough else 1 for _, own in self._subjects])
-        self._mask_chances = self._chances * np.minimum(sizes / 96, 1) * masked
-        if not self._mask_chances.any():
-            self._mask_chances = masked
+        large = np.minimum(sizes / 48, 1) ** 2 * np.where(sizes >= _LEAST_SIZE, 1, 0.01)
+        masked = np.array([0 if own.mask is None else 0.5 if own.rough else 1 for _, own in self._subjects])
+        self._chances = balanced(large, subject_sets)
+        self._mask_chances = balanced(large * np.minimum(sizes / 72, 1) * masked, subject_sets)
+        self._photo_chances = balanced(np.array([1 if photo.exhaustive else 0.1 for photo in self.photos]), photo_sets)
 
     def of_object(
         self, rng: np.random.Generator, sizes: tuple[float, float], extent: tuple[int, int] | None = None
@@ -40,20 +53,22 @@ class Views:
         """
         chances = self._mask_chances if extent is None else self._chances
         while True:
-            index, own = self._subjects[rng.choice(len(chances), p=chances / chances.sum())]
+            index, own = self._subjects[rng.choice(len(chances), p=chances)]
             largest = np.clip(size_of(own) * _MOST_ENLARGEMENT, 1.3 * sizes[0], sizes[1])
-            size = np.exp(rng.uniform(np.log(sizes[0]), np.log(largest)))
+            size = sizes[0] * (largest / sizes[0]) ** (rng.random() ** (0.5 if extent is None else 1))
             if (found := self._around(self.photos[index], own, size, extent, rng)) is not None:
                 return index, *found
 
     def of_anything(self, rng: np.random.Generator, extent: tuple[int, int]) -> AnnotatedImage:
         """A view of any part of any photo, half of the time of a background if there are some."""
-        among = self.backgrounds if self.backgrounds and rng.random() < 0.5 else self.photos
-        photo = among[rng.integers(len(among))]
+        if self.backgrounds and rng.random() < 0.5:
+            photo = self.backgrounds[rng.integers(len(self.backgrounds))]
+        else:
+            photo = self.photos[rng.choice(len(self.photos), p=self._photo_chances)]
         whole = np.array(photo.frame.image.shape[1::-1])
         linear = _linear(np.exp(rng.uniform(np.log(min(0.5, 250 / whole.max())), np.log(1.3))), rng)
         matrix, size = _framed(linear, whole, rng.random(2) * whole, np.array(extent))
-        return _relit(warp(photo, matrix, size, channels=False), rng)
+        return _relit(warp(photo, matrix, size, detailed=0), rng)
 
     def _around(
         self,
@@ -74,8 +89,8 @@ class Views:
         matrix, shape = _framed(linear, np.array(photo.frame.image.shape[1::-1]), centre, room)
         # An id of -1 lets the subject be found again in the view, and only its channels matter.
         subject = replace(own, id=-1, channels={name: part for name, part in own.channels.items() if name != DEPTH})
-        others = (replace(other, channels={}) for other in photo.objects if other is not own)
-        view = warp(replace(photo, objects=(subject, *others)), matrix, shape)
+        others = (other for other in photo.objects if other is not own)
+        view = warp(replace(photo, objects=(subject, *others)), matrix, shape, detailed=1)
         if view.objects and self.backgrounds and rng.random() < 0.15 and not any(map(_vague, view.objects)):
             view = self._on_other_background(view, rng)
         if view.objects and rng.random() < 0.2:
@@ -88,7 +103,7 @@ class Views:
         image = self.backgrounds[rng.integers(len(self.backgrounds))].frame.image
         scale = max(shape[1] / image.shape[1], shape[0] / image.shape[0]) * rng.uniform(1, 2)
         corner = rng.random(2) * (np.array(image.shape[1::-1]) * scale - shape[1::-1])
-        return warp_pixels(image, np.c_[np.eye(2) * scale, -corner], (shape[1], shape[0]))
+        return warp_pixels(image, affine(np.eye(2) * scale, -corner), (shape[1], shape[0]))
 
     def _on_other_background(self, view: AnnotatedImage, rng: np.random.Generator) -> AnnotatedImage:
         ground = np.ones(view.frame.image.shape[:2], bool)
@@ -108,11 +123,11 @@ class Views:
             corners = cv2.boxPoints((place.tolist(), bar.tolist(), rng.normal(0, 5)))
             cv2.fillConvexPoly(where, corners.round().astype(np.int32), (1,))
             return cover(view, self._scenery(where.shape, rng), where.view(bool))
-        index, other = self._subjects[rng.choice(len(self._subjects), p=self._mask_chances / self._mask_chances.sum())]
+        index, other = self._subjects[rng.choice(len(self._subjects), p=self._mask_chances)]
         linear, other_box = _linear(size_of(own) / size_of(other) * rng.uniform(1, 1.5), rng), np.array(other.box)
         place = centre + sides * (rng.choice((-1, 1)) * rng.uniform(0.5, 1.1), rng.uniform(0.1, 0.5))
-        matrix = np.c_[linear, place - linear @ (other_box[:2] + other_box[2:]) / 2]
-        front = warp_object(replace(other, channels={}), matrix, (width, height))
+        matrix = affine(linear, place - linear @ (other_box[:2] + other_box[2:]) / 2)
+        front = warp_object(other, matrix, (width, height), channels=False)
         if front is None or _vague(front):
             return view
         where[region(front.box)] = footprint(front)
@@ -122,18 +137,18 @@ class Views:
         return replace(view, objects=(*view.objects, front))
 
 
-def jittered(box: Sequence[float] | Array, rng: np.random.Generator, spread: float) -> Array:
-    """A box whose sides have moved as a hypothesis's do, by `spread` of its width or height."""
-    box = np.array(box, np.float32)
-    moves = np.clip(rng.standard_t(5, 4) * spread, -0.3, 0.3) * np.tile(box[2:] - box[:2], 2)
-    return (box + moves).astype(np.float32)
+def jittered(boxes: Sequence[float] | Array, rng: np.random.Generator, spread: float) -> Array:
+    """(..., 4) boxes whose sides have moved as a hypothesis's do, by about `spread` of their width or height."""
+    boxes = np.array(boxes, np.float32)
+    sides = boxes[..., [2, 3, 2, 3]] - boxes[..., [0, 1, 0, 1]]
+    return (boxes + (rng.standard_t(5, boxes.shape) * spread).clip(-0.35, 0.35) * sides).astype(np.float32)
 
 
-def inside(box: Array, image: Array) -> Array:
-    """A box clipped to an image, and at least a pixel large."""
+def inside(boxes: Array, image: Array) -> Array:
+    """(..., 4) boxes clipped to an image, and at least a pixel large."""
     limits = np.array(image.shape[1::-1], np.float32)
-    corner = np.clip(box[:2], 0, limits - 1)
-    return np.r_[corner, np.clip(box[2:], corner + 1, limits)]
+    corners = np.minimum(np.maximum(boxes[..., :2], 0), limits - 1)
+    return np.concatenate([corners, np.minimum(np.maximum(boxes[..., 2:], corners + 1), limits)], -1)
 
 
 def _vague(own: AnnotatedObject) -> bool:
@@ -147,11 +162,11 @@ def _linear(scale: float, rng: np.random.Generator) -> Array:
 
 
 def _framed(linear: Array, whole: Array, centre: Array, room: Array) -> tuple[Array, tuple[int, int]]:
-    """The map and the size of a view of at most `room` around the photo's point `centre`. It ends where the photo does."""
+    """The map and the size of a view of at most `room` around a point of the photo. It ends where the photo does."""
     reach, middle = abs(np.diag(linear)) * whole / 2, linear @ (whole / 2)
     first = np.maximum(linear @ centre - room / 2, middle - reach)
     width, height = np.maximum(np.minimum(linear @ centre + room / 2, middle + reach) - first, 16).astype(int).tolist()
-    return np.c_[linear, -first], (width, height)
+    return affine(linear, -first), (width, height)
 
 
 def _relit(view: AnnotatedImage, rng: np.random.Generator) -> AnnotatedImage:

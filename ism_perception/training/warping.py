@@ -1,21 +1,23 @@
 """Moves a photo together with all its annotations."""
 
+import math
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from ism_perception.annotation import NORMALS, AnnotatedImage, AnnotatedObject, LabelSets
-from ism_perception.arrays import Array, bounding_box, box_areas, region
+from ism_perception.arrays import Array, bounding_box, region
 from ism_perception.features.pyramid import resized
 
 _LEAST_VISIBLE_SHARE = 0.2  # What is left of an object that is cut or hidden further is ignored.
 
 
-def warp(photo: AnnotatedImage, matrix: Array, size: tuple[int, int], *, channels: bool = True) -> AnnotatedImage:
+def warp(photo: AnnotatedImage, matrix: Array, size: tuple[int, int], *, detailed: int | None = None) -> AnnotatedImage:
     """The (width, height) `size` view of a photo under a (2, 3) affine map of box coordinates.
 
-    Camera and cuboids stay true, and are kept, only under scaling and shifting.
+    Camera and cuboids stay true, and are kept, only under scaling and shifting. With `detailed`, only so many of
+    the first objects keep their channels.
     """
     upright = matrix[0, 1] == matrix[1, 0] == 0 and matrix[0, 0] > 0
     camera = photo.frame.camera if upright else None
@@ -23,11 +25,11 @@ def warp(photo: AnnotatedImage, matrix: Array, size: tuple[int, int], *, channel
         cx, cy = matrix @ (camera.cx + 0.5, camera.cy + 0.5, 1) - 0.5
         camera = replace(camera, fx=camera.fx * matrix[0, 0], fy=camera.fy * matrix[1, 1], cx=cx, cy=cy, size=size)
     ignore = np.zeros(size[::-1], bool) if photo.ignore is None else _sample(photo.ignore, matrix, size, 0)
-    objects = []
-    for own in photo.objects:
-        moved = warp_object(own if channels else replace(own, channels={}), matrix, size)
-        if moved is not None and area(moved) >= _LEAST_VISIBLE_SHARE * area(own) * abs(np.linalg.det(matrix[:, :2])):
-            objects.append(moved if upright else replace(moved, cuboid=None))
+    objects, growth = [], abs(np.linalg.det(matrix[:, :2]))
+    for index, own in enumerate(photo.objects):
+        moved = warp_object(own, matrix, size, channels=detailed is None or index < detailed)
+        if moved is not None and area(moved) >= _LEAST_VISIBLE_SHARE * area(own) * growth:
+            objects.append(moved if upright or moved.cuboid is None else replace(moved, cuboid=None))
         elif moved is not None:
             ignore[region(moved.box)] |= footprint(moved)
     frame = replace(photo.frame, image=warp_pixels(photo.frame.image, matrix, size), camera=camera)
@@ -46,23 +48,25 @@ def warp_pixels(image: Array, matrix: Array, size: tuple[int, int]) -> Array:
     return cv2.warpAffine(image, _for_points(matrix), size, borderMode=cv2.BORDER_REFLECT)
 
 
-def warp_object(own: AnnotatedObject, matrix: Array, size: tuple[int, int]) -> AnnotatedObject | None:
+def warp_object(
+    own: AnnotatedObject, matrix: Array, size: tuple[int, int], *, channels: bool
+) -> AnnotatedObject | None:
     """An object in the view, or None if it is outside."""
     x0, y0, x1, y1 = _bounds(matrix, own.box, size)
     if x1 <= x0 or y1 <= y0:
         return None
     local, shape = _shifted(matrix, own.box[:2], (x0, y0)), (x1 - x0, y1 - y0)
-    channels: dict[str, LabelSets | Array] = {}
-    for name, channel in own.channels.items():
+    moved: dict[str, LabelSets | Array] = {}
+    for name, channel in own.channels.items() if channels else ():
         if isinstance(channel, LabelSets):
             sets = _mirror_sides(channel.sets) if matrix[0, 0] < 0 else channel.sets
-            channels[name] = LabelSets(_sample(channel.values, local, shape, 255), sets)
+            moved[name] = LabelSets(_sample(channel.values, local, shape, 255), sets)
         elif matrix[0, 0] > 0 or channel.ndim == 2:  # What a mirror does to a user's own vectors is not known.
-            channels[name] = _sample(channel, local, shape, np.nan)
+            moved[name] = _sample(channel, local, shape, np.nan)
         elif name == NORMALS:
-            channels[name] = _sample(channel, local, shape, np.nan) * np.array([-1, 1, 1], np.float32)
+            moved[name] = _sample(channel, local, shape, np.nan) * np.array([-1, 1, 1], np.float32)
     mask = _sample(footprint(own), local, shape, 0)
-    return trimmed(replace(own, box=(x0, y0, x1, y1), mask=None if own.mask is None else mask, channels=channels), mask)
+    return trimmed(replace(own, box=(x0, y0, x1, y1), mask=None if own.mask is None else mask, channels=moved), mask)
 
 
 def trimmed(own: AnnotatedObject, keep: Array) -> AnnotatedObject | None:
@@ -94,6 +98,11 @@ def cover(photo: AnnotatedImage, pixels: Array, where: Array) -> AnnotatedImage:
     return replace(photo, frame=replace(photo.frame, image=image), objects=tuple(objects), ignore=ignore)
 
 
+def affine(linear: Array, shift: Array) -> Array:
+    """The (2, 3) matrix of a linear map and the shift after it."""
+    return np.concatenate([linear, shift[:, None]], axis=1)
+
+
 def footprint(own: AnnotatedObject) -> Array:
     """An object's mask, or all of its box."""
     return np.ones((own.box[3] - own.box[1], own.box[2] - own.box[0]), bool) if own.mask is None else own.mask
@@ -110,22 +119,26 @@ def boxes_of(photo: AnnotatedImage) -> Array:
 
 def size_of(own: AnnotatedObject) -> float:
     """The root of the box's area."""
-    return float(np.sqrt(box_areas(np.array(own.box))))
+    return math.sqrt((own.box[2] - own.box[0]) * (own.box[3] - own.box[1]))
 
 
 def _bounds(matrix: Array, box: tuple[int, ...], size: tuple[int, int]) -> tuple[int, int, int, int]:
-    corners = matrix @ np.array([[box[0], box[2]] * 2, [box[1]] * 2 + [box[3]] * 2, [1] * 4])
-    (x0, y0), (x1, y1) = np.floor(corners.min(1)), np.ceil(corners.max(1))
-    return max(int(x0), 0), max(int(y0), 0), min(int(x1), size[0]), min(int(y1), size[1])
+    xs, ys = ([a * x + b * y + c for x in box[::2] for y in box[1::2]] for a, b, c in matrix.tolist())
+    return (
+        max(int(min(xs)), 0),
+        max(int(min(ys)), 0),
+        min(math.ceil(max(xs)), size[0]),
+        min(math.ceil(max(ys)), size[1]),
+    )
 
 
 def _shifted(matrix: Array, source: tuple[int, ...], target: tuple[int, int] = (0, 0)) -> Array:
     """The same map between arrays whose first pixels are `source` and `target`."""
-    return np.c_[matrix[:, :2], matrix @ (*source, 1) - target]
+    return affine(matrix[:, :2], matrix @ (*source, 1) - target)
 
 
 def _for_points(matrix: Array) -> Array:
-    return np.c_[matrix[:, :2], matrix @ (0.5, 0.5, 1) - 0.5]
+    return affine(matrix[:, :2], matrix @ (0.5, 0.5, 1) - 0.5)
 
 
 def _sample(array: Array, matrix: Array, size: tuple[int, int], fill: float) -> Array:

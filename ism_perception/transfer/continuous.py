@@ -73,7 +73,7 @@ def _add_patches(
     """Eq. 4 with levels for labels. Along each component, `scores` has a spare level at either end."""
     side, shift = VALUE_PATCH * spacing, spacing - 1
     for n in range(len(indices)):
-        if weights[n] < 10 * LEAST_WEIGHT:
+        if weights[n] < 5 * LEAST_WEIGHT:
             continue
         left, top = first_sample(points[n, 0], side, STRIDE), first_sample(points[n, 1], side, STRIDE)
         for row in range(max(-top, 0), min(scores.shape[0] - top, side)):
@@ -82,17 +82,24 @@ def _add_patches(
                 weight = weights[n] * fading[y, x] * np.float32(patches[indices[n], y, x, plane])
                 if weight == 0:
                     continue
+                if components == 1:  # Depth, in every frame, does without the loops below.
+                    value = patches[indices[n], y, x, plane + 1]
+                    for step in range(3):
+                        scores[top + row, left + column, _level(value, levels) + step] += weight * shares[value, step]
+                    continue
                 corner = 0
                 for axis in range(components - 1, -1, -1):
-                    corner = (
-                        corner * (levels + 2)
-                        + (patches[indices[n], y, x, plane + 1 + axis] * (levels - 1) + 127) // 255
-                    )
+                    corner = corner * (levels + 2) + _level(patches[indices[n], y, x, plane + 1 + axis], levels)
                 for step in range(len(cells)):
                     share = weight
                     for axis in range(components):
                         share *= shares[patches[indices[n], y, x, plane + 1 + axis], cells[step, axis]]
                     scores[top + row, left + column, corner + cells[step, components]] += share
+
+
+@kernel
+def _level(value: int, levels: int) -> int:
+    return (value * (levels - 1) + 127) // 255
 
 
 @kernel

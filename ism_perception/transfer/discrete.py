@@ -11,7 +11,7 @@ from ism_perception.kernels import kernel
 from ism_perception.transfer.channels import Channels
 from ism_perception.transfer.neighbourhood import S_N, first_sample, reliability
 
-LEAST_WEIGHT = 0.01
+LEAST_WEIGHT = 0.02
 """Weaker matches are passed over."""
 
 
@@ -48,9 +48,11 @@ def _add_patches(
         top = first_sample(points[n, 1], PATCH, FINE_STRIDE * spacing)
         start, stop = max(-left, 0) * planes, min(width - left, PATCH) * planes
         for row in range(max(-top, 0), min(height - top, PATCH)):
-            for k in range(start, stop):
-                at, to = np.uint64(k), np.uint64(left * planes + k)  # Unsigned indices let the loop be vectorised.
-                grid[top + row, to] += weight * fading[row, at] * np.float32(patches[indices[n], row, at])
+            # Unsigned indices need no wrapping around, which lets the loop be vectorised.
+            y, index, line = np.uint64(top + row), np.uint64(indices[n]), np.uint64(row)
+            first, to = np.uint64(start), np.uint64(left * planes + start)
+            for k in range(np.uint64(max(stop - start, 0))):
+                grid[y, to + k] += weight * fading[line, first + k] * np.float32(patches[index, line, first + k])
     if spacing > 1:
         for row in range(height * spacing):
             for column in range(width * spacing):

@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 
 from ism_perception.arrays import Array
-from ism_perception.errors import InputError
 from ism_perception.features.graph import Graph, Network
 from ism_perception.features.perceptron import Perceptron
 from ism_perception.kernels import kernel
@@ -31,24 +30,44 @@ class Sharpener:
     """The rest: from `context` to the logits of each label in each quarter."""
 
     def __post_init__(self) -> None:
-        if (self.appearance.outputs, self.decision.outputs) != (len(self.decision.biases[0]), QUARTERS * self.planes):
-            raise InputError("expected a sharpener whose two pieces fit each other")
+        self.appearance.check(outputs=len(self.decision.biases[0]))
+        self.decision.check(outputs=QUARTERS * self.planes)
 
     @property
     def planes(self) -> int:
         return self.decision.inputs - QUARTERS
 
-    def __call__(self, appearance: Array, transferred: Array, colours: Array) -> Array:
-        """(H/2, W/2, planes) logits from `appearance`'s (H/4, W/4, N) output and the arguments of `context`."""
+    def __call__(self, appearance: Array, transferred: Array, colours: Array, bounds: Array) -> Array:
+        """(H/2, W/2, planes) probabilities, from `appearance`'s (H/4, W/4, N) output and the arguments of `context`.
+
+        Each channel has the planes from one of `bounds` up to the next.
+        """
         rows, columns, planes = transferred.shape
-        logits = self._network(context(transferred, colours), appearance.reshape(rows * columns, -1))[0]
-        return logits.reshape(rows, columns, 2, 2 * planes).transpose(0, 2, 1, 3).reshape(2 * rows, 2 * columns, planes)
+        odds = self._network(context(transferred, colours), appearance.reshape(rows * columns, -1))[0]
+        return _unfold(odds.reshape(rows, columns, QUARTERS, planes), bounds)
 
     @cached_property
     def _network(self) -> Network:
         graph = Graph()
         inputs = graph.input(None, self.decision.inputs), graph.input(None, self.appearance.outputs)
-        return graph.compile([self.decision.over_rows(graph, *inputs)])
+        limits = (np.array(limit, np.float32) for limit in (-30, 30))
+        return graph.compile([graph.add("Exp", graph.add("Clip", self.decision.over_rows(graph, *inputs), *limits))])
+
+
+@kernel
+def _unfold(odds: Array, bounds: Array) -> Array:
+    rows, columns, _, planes = odds.shape
+    result = np.empty((2 * rows, 2 * columns, planes), np.float32)
+    for channel in range(len(bounds) - 1):
+        start, stop = np.uint64(bounds[channel]), np.uint64(bounds[channel + 1])
+        for y in range(2 * rows):
+            for x in range(2 * columns):
+                row, column, quarter, total = y >> 1, x >> 1, 2 * (y & 1) + (x & 1), np.float32(0)
+                for k in range(start, stop):
+                    total += odds[row, column, quarter, k]
+                for k in range(start, stop):
+                    result[y, x, k] = odds[row, column, quarter, k] / total
+    return result
 
 
 @kernel

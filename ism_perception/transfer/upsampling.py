@@ -9,14 +9,14 @@ from ism_perception.kernels import kernel
 _AFFINITY = (0.15 + np.exp(-np.arange(766) / 40)).astype(np.float32)  # by the summed difference of two colours
 
 
-def upsample_labels(logits: Array, planes: slice, colours: Array, window: Window, image: Array, box: Box) -> Array:
-    """Box-sized uint8: the best of the `planes` of a window's (h, w, planes) logits, at each pixel of `box`.
+def upsample_labels(scores: Array, planes: slice, colours: Array, window: Window, image: Array, box: Box) -> Array:
+    """Box-sized uint8: the best of the `planes` of a window's (h, w, planes) scores, at each pixel of `box`.
 
     A pixel weighs its four nearest samples by distance, and by how like its own their (h, w, 3) `colours` are.
     Scores are interpolated; labels never are.
     """
     pixels = np.ascontiguousarray(image[region(box)])
-    return _upsample(logits, planes.start, planes.stop, colours, pixels, *_placement(logits, window, box), _AFFINITY)
+    return _upsample(scores, planes.start, planes.stop, colours, pixels, *_placement(scores, window, box), _AFFINITY)
 
 
 @kernel
@@ -59,7 +59,7 @@ def _interpolate(values: Array, height: int, width: int, x: float, y: float, dx:
 
 @kernel
 def _upsample(
-    logits: Array,
+    scores: Array,
     start: int,
     stop: int,
     colours: Array,
@@ -70,13 +70,13 @@ def _upsample(
     dy: float,
     affinity: Array,
 ) -> Array:
-    rows, columns = logits.shape[:2]
+    rows, columns = scores.shape[:2]
     best = np.empty((rows, columns), np.uint8)
     for row in range(rows):
         for column in range(columns):
-            label, top = 0, logits[row, column, start]
+            label, top = 0, scores[row, column, start]
             for k in range(start + 1, stop):
-                score = logits[row, column, np.uint64(k)]
+                score = scores[row, column, np.uint64(k)]
                 label, top = (k - start if score > top else label), max(score, top)
             best[row, column] = label
     (lefts, acrosses), (tops, downs) = _axis(x, dx, pixels.shape[1], columns), _axis(y, dy, pixels.shape[0], rows)
@@ -98,7 +98,7 @@ def _upsample(
             for label in (upper[j], upper[j + 1], lower[j], lower[j + 1]):
                 score = np.float32(0)
                 for corner in range(4):
-                    score += weights[corner] * logits[i + (corner >> 1), j + (corner & 1), start + label]
+                    score += weights[corner] * scores[i + (corner >> 1), j + (corner & 1), start + label]
                 if score > top:
                     top, labels[row, column] = score, label
     return labels

@@ -28,7 +28,7 @@ def main(data: Path, cache: Path, out: Path) -> None:
     sets = training_sets(data, cache)
     backgrounds = open_backgrounds(data / "backgrounds/train")
     model = train(list(sets.values()), name="car", backgrounds=backgrounds, progress=True)
-    replace(model, info={**model.info, "terms": TERMS, "credits": CREDITS}).save(out)
+    replace(model, info={**model.info, "terms": TERMS, "credits": CREDITS}).save(out, with_backbone=False)
     click.echo(f"{out}: {out.stat().st_size / 1e6:.1f} MB")
 
 

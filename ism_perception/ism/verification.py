@@ -1,0 +1,53 @@
+"""The second verification: a glance at each hypothesis, at one size and through the whole backbone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ism_perception.arrays import Array
+from ism_perception.closeup import Window
+from ism_perception.features.cutout import cut_out
+from ism_perception.features.extractors import Extractor, check_size, describer
+from ism_perception.features.perceptron import Perceptron
+from ism_perception.features.sampling import summarise
+from ism_perception.ism.search import Hypothesis, corrected
+
+MOST_PROMOTION = 1.5
+"""A score's log-odds exceed the search's by this much at most, so a weak hypothesis needs no glance."""
+
+Glance = Callable[[Array, Array], Array]
+"""From an image and a box in it to the evidence that a `Verifier` weighs."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Verifier:
+    size: tuple[int, int]
+    """A glance's width and height."""
+    network: Perceptron
+    """From a glance to the log-odds of an object, and the correction of each side of its box."""
+    calibration: tuple[float, float, float]
+    """A score's log-odds from those of the search and of `network`: their two factors, and a constant."""
+
+    def __post_init__(self) -> None:
+        check_size(self.size)
+        self.network.check(outputs=5)
+
+    def __call__(self, glance: Glance, image: Array, hypothesis: Hypothesis) -> Hypothesis:
+        """The hypothesis with a better box and calibrated log-odds."""
+        answers = self.network(glance(image, hypothesis.box)[None])
+        first, second, constant = self.calibration
+        log_odds = first * hypothesis.log_odds + second * float(answers[0, 0]) + constant
+        box = corrected(hypothesis.box[None], answers, image.shape[1], image.shape[0])[0]
+        return replace(hypothesis, box=box, log_odds=min(log_odds, hypothesis.log_odds + MOST_PROMOTION))
+
+
+def glancer(extractor: Extractor, size: tuple[int, int]) -> Glance:
+    """The backbone's last map says what is there, and the one before it where."""
+    describe = describer(extractor, strides=list(extractor.widths)[-2:])
+
+    def glance(image: Array, box: Array) -> Array:
+        where, what = describe(cut_out(image, Window.around(box, size)))
+        return np.concatenate([summarise(where, 1536), summarise(what, 1536)])
+
+    return glance

@@ -142,6 +142,7 @@ def _part_colours(names: tuple[str, ...]) -> Array:
         free = free or set(range(len(_PALETTE)))
         word = re.split(r"[\W_]", name)[-1]
         wish = _CAR_PARTS.index(word) if word in _CAR_PARTS else zlib.crc32(name.encode()) % 9
+        wish = wish if len(names) > 2 else 0  # A lone part is the whole object, and is coloured like a body.
         choice = min((index for index in free if index >= wish), default=min(free))
         free.remove(choice)
         colours[value] = _PALETTE[choice]

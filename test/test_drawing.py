@@ -58,7 +58,8 @@ def test_colours_are_distinct_and_do_not_depend_on_order():
     colours = drawing.part_colours(["background", *names])
     assert len(np.unique(colours, axis=0)) == 21
     assert (drawing.part_colours(["background", *reversed(names)])[:0:-1] == colours[1:]).all()
-    assert (drawing.part_colours(["background", "wheel"]) == drawing.part_colours(NAMES)[[0, 3]]).all()
+    assert (drawing.part_colours(["background", "wheel", "body"]) == drawing.part_colours(NAMES)[[0, 3, 1]]).all()
+    assert (drawing.part_colours(["background", "flamingo"]) == drawing.part_colours(NAMES)[:2]).all()
     assert drawing.part_colours([str(number) for number in range(255)])[1:].any(axis=1).all()
 
 

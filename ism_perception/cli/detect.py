@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from ism_perception.cli import options
+from ism_perception.errors import InputError
 
 logger = logging.getLogger(__name__)
 
@@ -68,11 +69,14 @@ def command(
     from ism_perception.cli.streaming import Stream, mounting_of, progress
     from ism_perception.data.bags.results import write_result_bag
     from ism_perception.data.calibration import read_camera
+    from ism_perception.data.images import IMAGE_SUFFIXES
     from ism_perception.data.results import write_results
     from ism_perception.data.sources import open_frames
     from ism_perception.model import Model
     from ism_perception.pipeline import Pipeline
 
+    if photo := next((model for model in models if Path(model).suffix.lower() in IMAGE_SUFFIXES), None):
+        raise InputError(f"{photo}: expected a model, then one input; for several photos, name their folder")
     mounting = mounting_of(mounting_height, mounting_pitch)
     camera = read_camera(camera_info, rectified=rectified) if camera_info else None
     frames = open_frames(source, camera=camera, fps=fps, topic=topic, rectified=rectified)

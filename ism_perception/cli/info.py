@@ -10,6 +10,8 @@ from ism_perception.evaluation.summary import printable, summary, table
 if TYPE_CHECKING:
     from ism_perception.model import Model
 
+_NOTICES = "credits", "terms"
+
 
 @click.command("info")
 @click.argument("model_name", metavar="MODEL")
@@ -26,9 +28,10 @@ def command(model_name: str, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps({"name": model.name, **holds, "info": model.info}, indent=2))
         return
-    training = {key: value for key, value in model.info.items() if key not in ("held_back", "terms")}
+    training = {key: value for key, value in model.info.items() if key not in ("held_back", *_NOTICES)}
     lines = [f"Model {model.name}", _table(holds), "Training", _table(training), held_back(model)]
-    lines += [f"Terms: {printable(_words(model.info['terms']))}"] if "terms" in model.info else []
+    notices = [f"{key.capitalize()}: {printable(_words(model.info[key]))}" for key in _NOTICES if key in model.info]
+    lines += [click.wrap_text(notice, 100, subsequent_indent="  ") for notice in notices]
     click.echo("\n".join(filter(None, lines)))
 
 
@@ -59,7 +62,7 @@ def _contents(model: "Model") -> dict[str, Any]:
         "codebook_words": sum(len(codebook.words) for codebook in codebooks),
         "occurrences": sum(len(codebook.occurrences.words) for codebook in codebooks),
         "backbone": backbone and backbone.hub_id,
-        "needs_only_this_file": backbone is None or bool(backbone.weights),
+        "needs_only_this_file": backbone is None or bool(backbone.layers),
     }
 
 

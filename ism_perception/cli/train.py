@@ -64,7 +64,7 @@ def command(
     from ism_perception.training import train
 
     if out.is_file() and out.suffix.lower() != ".ism":
-        raise InputError(f"{out}: this file exists and is no .ism model, so it is left alone; choose another --out")
+        raise InputError(f"{out}: a file is replaced only if its name ends in .ism; choose another --out")
     with atomic_file(out) as staged:
         model = train(
             [open_dataset(path, class_name=class_name or name) for path in datasets],
@@ -83,4 +83,8 @@ def command(
         replace(model, info=facts | model.info).save(staged)
     click.echo(held_back(model))
     click.echo(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB).")
+    if not backgrounds:
+        click.echo("It has seen no other photos. If it raises false alarms, train again with --backgrounds.")
+    if model.metric is None:
+        click.echo("It knows no size, so it gives no distances. For those, train again with --size.")
     click.echo(f"Try it: ism detect {shlex.quote(str(out))} PHOTOS --out results")

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -13,7 +14,7 @@ from ism_perception.evaluation.figures import DEFAULT_SCORE, DISTANCE_STEP, Eval
 from ism_perception.evaluation.tallies import Tally
 
 BLUE, ORANGE, GREY = "#2f6fd6", "#e8790f", "#8a919c"
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,

@@ -1,0 +1,131 @@
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from rosbags.highlevel import AnyReader
+
+from ism_perception import Pipeline
+from ism_perception.cli.main import main
+from ism_perception.data.datasets import open_dataset
+from ism_perception.data.native_writer import write_dataset
+from ism_perception.data.records import read_records
+from ism_perception.data.results import read_results
+from ism_perception.render.traffic import street
+
+FRAMES = 3
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("detect") / "street"
+    write_dataset(folder, street(FRAMES, size=(480, 320)))
+    return folder
+
+
+@pytest.fixture
+def detect(model_path, tmp_path):
+    """Runs the command with the output in `tmp_path`, checks its exit status, and returns what it printed."""
+
+    def run(*arguments, model=model_path, out="out", status=0):
+        result = CliRunner().invoke(
+            main, [str(word) for word in ("detect", model, *arguments, "--out", tmp_path / out)]
+        )
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return run
+
+
+def detections(folder):
+    found = [detection for record in read_records(folder) for detection in record["detections"]]
+    assert found
+    return found
+
+
+def test_a_data_set_gives_what_the_pipeline_does_with_its_calibration_and_no_tracks(detect, dataset, model, tmp_path):
+    assert f"Frames: {FRAMES}" in detect(dataset)
+    frame, (name, stamp, scene) = open_dataset(dataset)[0].frame, next(read_results(tmp_path / "out"))
+    expected = Pipeline(model)(frame.image, frame.camera)
+    assert (name, stamp) == (frame.name, None)
+    assert (scene.parts == expected.parts).all()
+    np.testing.assert_allclose(scene.depth, expected.depth, atol=0.001)
+    assert all(own["position"] and own["track_id"] is None for own in detections(tmp_path / "out"))
+    assert len(list((tmp_path / "out" / "overlays").iterdir())) == FRAMES
+
+
+def test_fps_tracks_and_the_mounting_moves_positions(detect, dataset, tmp_path):
+    options = "--camera-info", dataset / "camera_info.yaml", "--fps", 10
+    detect(dataset / "images", *options)
+    detect(dataset / "images", *options, "--mounting-height", 4, "--mounting-pitch", 0.1, out="mounted")
+    assert [record["stamp"] for record in read_records(tmp_path / "out")] == [0, 0.1, 0.2]
+    free, mounted = detections(tmp_path / "out"), detections(tmp_path / "mounted")
+    assert [own["track_id"] for own in free].count(1) == FRAMES
+    assert free[0]["position"] != mounted[0]["position"]
+
+
+def test_a_video_is_tracked_and_can_become_a_bag(detect, dataset, tmp_path):
+    video = cv2.VideoWriter(str(tmp_path / "in.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 10, (480, 320))
+    for photo in open_dataset(dataset):
+        video.write(photo.frame.image)
+    video.release()
+    detect(tmp_path / "in.avi", out="out.mcap")
+    with AnyReader([tmp_path / "out.mcap"]) as bag:
+        wanted = [own for own in bag.connections if own.topic == "/ism/detections"]
+        frames = [bag.deserialize(data, connection.msgtype) for connection, _, data in bag.messages(wanted)]
+    assert [1 in {own.track_id for own in frame.detections} for frame in frames] == [True] * FRAMES
+
+
+def test_kept_images_and_channels_make_a_data_set(detect, dataset, tmp_path):
+    detect(dataset, "--keep-images", "--channels", "normals", "--no-overlays", "--threads", 2)
+    assert set(open_dataset(tmp_path / "out")[0].objects[0].channels) == {"parts", "depth", "normals"}
+    assert not (tmp_path / "out" / "overlays").exists()
+
+
+def test_two_models_share_out_the_objects(detect, dataset, model, tmp_path, caplog):
+    replace(model, name="cart", metric=None).save(tmp_path / "cart.ism")
+    printed = detect(tmp_path / "cart.ism", dataset)
+    classes = [own["class"] for own in detections(tmp_path / "out")]
+    assert f"car {classes.count('car')}, cart {classes.count('cart')}" in printed
+    assert len((tmp_path / "out" / "classes.txt").read_text().splitlines()) == 2 * len(model.part_names) - 1
+    assert "cart knows no size" in caplog.text
+
+
+def test_the_thresholds_reach_the_pipeline(detect, dataset, tmp_path):
+    photo = dataset / "images" / "000000.png"
+    assert "car 0" in detect(photo, "--min-score", 1)
+    assert "car 0" in detect(photo, "--min-height", 2000)
+
+
+def test_a_corrected_result_is_replaced_only_on_request(detect, dataset, tmp_path):
+    photo, corrected = dataset / "images" / "000000.png", tmp_path / "out" / "classes.txt"
+    detect(photo)
+    corrected.write_text("mine")
+    assert "--overwrite" in detect(photo, status=1)
+    assert corrected.read_text() == "mine"
+    detect(photo, "--overwrite")
+    assert corrected.read_text() != "mine"
+
+
+def test_bad_input_gets_one_line_and_no_output(detect, dataset, model_path, tmp_path):
+    broken = shutil.copytree(dataset / "images", tmp_path / "broken")
+    (broken / "000002.png").write_bytes(b"no picture")
+    (tmp_path / "cut.ism").write_bytes(model_path.read_bytes()[:5000])
+    messages = {
+        "absent.mp4": detect("absent.mp4", status=1),
+        "000002.png": detect(broken, status=1),
+        "cut.ism": detect(dataset, model=tmp_path / "cut.ism", status=1),
+        "their folder": detect(*sorted((dataset / "images").iterdir()), status=1),
+        "normals": detect(dataset, "--channels", "rust", status=1),
+        "--mounting-pitch": detect(dataset, "--mounting-height", 5, status=1),
+        "radians": detect(dataset, "--mounting-height", 5, "--mounting-pitch", 20, status=1),
+    }
+    assert all(cause in line and line.count("\n") == 1 for cause, line in messages.items()), messages
+    assert "finite" in detect(dataset, "--fps", "nan", status=2)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["broken", "cut.ism"]
+
+
+def test_a_backbone_folder_is_used_in_place_of_the_hub(detect, dataset, tmp_path):
+    assert str(tmp_path / "weights") in detect(dataset, "--backbone", tmp_path / "weights", model="car", status=1)

@@ -106,7 +106,7 @@ class Silhouette:
     def align(self, mesh: Mesh, pose: Array, steps: int) -> Alignment:
         """The best of the poses that `steps` steps from `pose` pass through."""
         best = Alignment(mesh, pose, np.inf, empty_depth(self._size))
-        for _ in range(steps + 1):
+        for remaining in range(steps, -1, -1):
             poses = pose + _STEPS
             rotations, centres, focal = placement(poses, self.grid)
             linear = rotations * np.exp(poses[:, None, STRETCH])
@@ -128,6 +128,8 @@ class Silhouette:
             energy = EVIDENCE * np.mean(8 * (np.sqrt(1 + squares / 4) - 1)) + priors[0] @ priors[0]
             if energy < best.energy:
                 best = Alignment(mesh, pose, energy, depth)
+            if not remaining:
+                break
 
             points = drawn[theirs]
             on_mesh = (camera.rays(points) * depth[points[:, 1], points[:, 0], None] - centres[0]) @ np.linalg.inv(

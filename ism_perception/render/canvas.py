@@ -74,14 +74,12 @@ class Canvas:
         """Add surfaces, shifted by `offset`, wherever they are the nearest."""
         light, eye = self.light, self.viewpoint.position - offset
         for surface in surfaces:
-            seen = rasterise(
-                self.viewpoint.to_optical(surface.vertices + offset), surface.faces, self._camera, self._depth
-            )
+            vertices = (surface.vertices - eye) @ self.viewpoint.rotation.T
+            seen = rasterise(vertices, surface.faces, self._camera, self._depth)
             if len(seen.faces):
-                corners = np.hstack([surface.vertices - eye, surface.normals, surface.coordinates], dtype=np.float32)
                 _shade(
-                    seen.rows, seen.columns, seen.faces, seen.weights, surface.faces, corners, surface.texture,
-                    light.sun, light.strength, light.reflections, owner, self._colour, self.labels, self.normals,
+                    seen.rows, seen.columns, seen.faces, seen.weights, surface.faces, surface.corners, surface.texture,
+                    eye, light.sun, light.strength, light.reflections, owner, self._colour, self.labels, self.normals,
                 )  # fmt: skip
 
     def darken(self, shadow: Surface, offset: Array | float = 0.0) -> None:
@@ -97,7 +95,8 @@ class Canvas:
 @kernel
 def _shade(
     rows: Array, columns: Array, shown: Array, weights: Array, faces: Array, corners: Array, texture: Array,
-    sun: Array, strength: float, reflections: Array, owner: int, colour: Array, labels: Array, normals: Array,
+    eye: Array, sun: Array, strength: float, reflections: Array, owner: int,
+    colour: Array, labels: Array, normals: Array,
 ) -> None:  # fmt: skip
     """Diffuse sun and sky under a coat that mirrors most at grazing angles. Pixels are square roots of radiance."""
     value = np.empty(8, np.float32)
@@ -105,6 +104,8 @@ def _shade(
         a, b, c = faces[shown[i], 0], faces[shown[i], 1], faces[shown[i], 2]
         for k in range(8):
             value[k] = weights[i, 0] * corners[a, k] + weights[i, 1] * corners[b, k] + weights[i, 2] * corners[c, k]
+        for k in range(3):
+            value[k] -= eye[k]
         length = np.sqrt(value[3] ** 2 + value[4] ** 2 + value[5] ** 2 + 1e-12)
         nx, ny, nz = value[3] / length, value[4] / length, value[5] / length
         distance = np.sqrt(value[0] ** 2 + value[1] ** 2 + value[2] ** 2)

@@ -38,7 +38,7 @@ def write_fitted_set(
         sheet = drawing.contact_sheet(
             [t for t, _ in tiles], [c for _, c in tiles], tile_size=TILE, columns=min(len(tiles), 6)
         )
-        NativeFolder(folder).add_picture(SHEETS, f"{next(sheets):03d}", sheet, ".jpg")
+        NativeFolder(folder).add_file(SHEETS, f"{next(sheets):03d}", ".jpg", cv2.imencode(".jpg", sheet)[1].tobytes())
         tiles.clear()
 
     def fitted() -> Iterator[AnnotatedImage]:

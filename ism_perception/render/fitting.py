@@ -20,6 +20,8 @@ MIN_SCORE = 0.92
 MIN_SIDE = 24
 MIN_OPEN_SHARE = 0.72
 """Smaller objects, in pixels, and those with less of their own outline in view, are not fitted."""
+MAX_SLOPE = 4.0
+"""Meshes are drawn by a pinhole, which stretches without bound toward a right angle from its axis."""
 MIN_MARGIN = 5.0
 """The energy by which a pose has to beat one that faces another way, for its heading to be believed."""
 MAX_DISAGREEMENT = 0.06
@@ -59,11 +61,8 @@ def fit_meshes(
     guess = Camera(fx=focal, fy=focal, cx=(width - 1) / 2, cy=(height - 1) / 2, size=(width, height))
     fits = {}
     for target in sorted(objects, key=lambda o: -(o.box[2] - o.box[0]) * (o.box[3] - o.box[1])):
-        if DEPTH in target.channels:
-            fits[target] = Fit(object=target, problem="already has depth")
-            continue
-        if target.mask is None or min(target.mask.shape) < MIN_SIDE:
-            fits[target] = Fit(object=target, problem="no mask" if target.mask is None else "too small")
+        if problem := _obstacle(target, camera or guess):
+            fits[target] = Fit(object=target, problem=problem)
             continue
         silhouette = Silhouette(*_layers(annotated, target), camera or guess, calibrated=camera is not None)
         if silhouette.open_share < MIN_OPEN_SHARE:
@@ -76,6 +75,17 @@ def fit_meshes(
         if fits[target].problem is None:
             camera = fitted
     return camera, [fits[target] for target in objects]
+
+
+def _obstacle(target: AnnotatedObject, camera: Camera) -> str | None:
+    if DEPTH in target.channels:
+        return "already has depth"
+    if target.mask is None:
+        return "no mask"
+    if min(target.mask.shape) < MIN_SIDE:
+        return "too small"
+    rays = camera.rays(np.dstack(np.meshgrid(target.box[::2], target.box[1::2])))
+    return "too far off axis" if np.hypot(rays[:, 0], rays[:, 1]).max() > MAX_SLOPE else None
 
 
 def _layers(annotated: AnnotatedImage, target: AnnotatedObject) -> tuple[Array, Array]:

@@ -43,13 +43,12 @@ def empty_depth(size: tuple[int, int]) -> Array:
 def _rasterise(points: Array, faces: Array, depth: Array) -> tuple[Array, Array, Array, Array]:
     # Edge functions in homogeneous coordinates (x z, y z, z) need no clipping of triangles that pass behind the camera.
     height, width = depth.shape
-    boxes = np.zeros((len(faces), 4), np.int32)
+    boxes = _boxes(points, faces, width, height)
     left, top, right, bottom = width, height, 0, 0
     for face in range(len(faces)):
-        x0, y0, x1, y1 = _bounds(points, faces[face, 0], faces[face, 1], faces[face, 2], width, height)
-        if x0 < x1 and y0 < y1:
-            boxes[face, 0], boxes[face, 1], boxes[face, 2], boxes[face, 3] = x0, y0, x1, y1
-            left, top, right, bottom = min(left, x0), min(top, y0), max(right, x1), max(bottom, y1)
+        if boxes[face, 2]:
+            left, top = min(left, boxes[face, 0]), min(top, boxes[face, 1])
+            right, bottom = max(right, boxes[face, 2]), max(bottom, boxes[face, 3])
 
     winners = np.zeros((max(bottom - top, 0), max(right - left, 0)), np.int32)
     edges = np.empty((len(faces), 3, 3))
@@ -57,22 +56,23 @@ def _rasterise(points: Array, faces: Array, depth: Array) -> tuple[Array, Array,
     for face in range(len(faces)):
         if boxes[face, 2] == 0:
             continue
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        ax, ay, a1 = _cross(points, b, c)
-        bx, by, b1 = _cross(points, c, a)
-        cx, cy, c1 = _cross(points, a, b)
-        volume = ax * points[a, 0] + ay * points[a, 1] + a1 * points[a, 2]
+        for k in range(3):
+            p, q = faces[face, (k + 1) % 3], faces[face, (k + 2) % 3]
+            edges[face, k, 0] = points[p, 1] * points[q, 2] - points[p, 2] * points[q, 1]
+            edges[face, k, 1] = points[p, 2] * points[q, 0] - points[p, 0] * points[q, 2]
+            edges[face, k, 2] = points[p, 0] * points[q, 1] - points[p, 1] * points[q, 0]
+        p = faces[face, 0]
+        volume = edges[face, 0, 0] * points[p, 0] + edges[face, 0, 1] * points[p, 1] + edges[face, 0, 2] * points[p, 2]
         if abs(volume) < 1e-9:
             continue
-        for index, value in enumerate((ax, ay, a1, bx, by, b1, cx, cy, c1)):
-            edges[face, index // 3, index % 3] = value / volume
+        for k in range(3):
+            for axis in range(3):
+                edges[face, k, axis] /= volume
         for y in range(boxes[face, 1], boxes[face, 3]):
             for x in range(boxes[face, 0], boxes[face, 2]):
-                u, v, w = (
-                    (ax * x + ay * y + a1) / volume,
-                    (bx * x + by * y + b1) / volume,
-                    (cx * x + cy * y + c1) / volume,
-                )
+                u = edges[face, 0, 0] * x + edges[face, 0, 1] * y + edges[face, 0, 2]
+                v = edges[face, 1, 0] * x + edges[face, 1, 1] * y + edges[face, 1, 2]
+                w = edges[face, 2, 0] * x + edges[face, 2, 1] * y + edges[face, 2, 2]
                 nearness = u + v + w
                 if min(u, v, w) >= -1e-7 * nearness and nearness * NEAR < 1 < nearness * depth[y, x]:
                     depth[y, x] = 1 / nearness
@@ -96,30 +96,23 @@ def _rasterise(points: Array, faces: Array, depth: Array) -> tuple[Array, Array,
 
 
 @kernel
-def _cross(points: Array, a: int, b: int) -> tuple[float, float, float]:
-    return (
-        points[a, 1] * points[b, 2] - points[a, 2] * points[b, 1],
-        points[a, 2] * points[b, 0] - points[a, 0] * points[b, 2],
-        points[a, 0] * points[b, 1] - points[a, 1] * points[b, 0],
-    )
-
-
-@kernel
-def _bounds(points: Array, a: int, b: int, c: int, width: int, height: int) -> tuple[int, int, int, int]:
-    """The box of the pixels that the part of a triangle beyond the near plane can cover."""
-    x0, y0, x1, y1 = float(width), float(height), -1.0, -1.0
-    for p, q in ((a, b), (b, c), (c, a)):
-        if points[p, 2] >= NEAR:
-            x, y = points[p, 0] / points[p, 2], points[p, 1] / points[p, 2]
-            x0, y0, x1, y1 = min(x0, x), min(y0, y), max(x1, x), max(y1, y)
-        if (points[p, 2] >= NEAR) != (points[q, 2] >= NEAR):
-            along = (NEAR - points[p, 2]) / (points[q, 2] - points[p, 2])
-            x = (points[p, 0] + along * (points[q, 0] - points[p, 0])) / NEAR
-            y = (points[p, 1] + along * (points[q, 1] - points[p, 1])) / NEAR
-            x0, y0, x1, y1 = min(x0, x), min(y0, y), max(x1, x), max(y1, y)
-    return (
-        int(np.ceil(max(x0 - 1e-6, 0.0))),
-        int(np.ceil(max(y0 - 1e-6, 0.0))),
-        int(min(x1 + 1e-6, width - 1.0) + 1),
-        int(min(y1 + 1e-6, height - 1.0) + 1),
-    )
+def _boxes(points: Array, faces: Array, width: int, height: int) -> Array:
+    """(F, 4) boxes of the pixels that each triangle's part beyond the near plane can cover; zeros for none."""
+    xs, ys = points[:, 0] / points[:, 2], points[:, 1] / points[:, 2]
+    boxes = np.zeros((len(faces), 4), np.int32)
+    for face in range(len(faces)):
+        x0, y0, x1, y1 = float(width), float(height), -1.0, -1.0
+        for k in range(3):
+            p, q = faces[face, k], faces[face, (k + 1) % 3]
+            if points[p, 2] >= NEAR:
+                x0, y0, x1, y1 = min(x0, xs[p]), min(y0, ys[p]), max(x1, xs[p]), max(y1, ys[p])
+            if (points[p, 2] >= NEAR) != (points[q, 2] >= NEAR):
+                along = (NEAR - points[p, 2]) / (points[q, 2] - points[p, 2])
+                x = (points[p, 0] + along * (points[q, 0] - points[p, 0])) / NEAR
+                y = (points[p, 1] + along * (points[q, 1] - points[p, 1])) / NEAR
+                x0, y0, x1, y1 = min(x0, x), min(y0, y), max(x1, x), max(y1, y)
+        x0, y0 = np.ceil(max(x0 - 1e-6, 0.0)), np.ceil(max(y0 - 1e-6, 0.0))
+        x1, y1 = min(x1 + 1e-6, width - 1.0), min(y1 + 1e-6, height - 1.0)
+        if x0 <= x1 and y0 <= y1:
+            boxes[face, 0], boxes[face, 1], boxes[face, 2], boxes[face, 3] = x0, y0, int(x1) + 1, int(y1) + 1
+    return boxes

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -30,6 +31,11 @@ class Surface:
     """(F, 3) int32."""
     texture: Array
     """(h, w, 6) of `material`."""
+
+    @cached_property
+    def corners(self) -> Array:
+        """(N, 8) float32: each vertex with its normal and its texture coordinates."""
+        return np.hstack([self.vertices, self.normals, self.coordinates], dtype=np.float32)
 
     def moved(self, offset: Numbers, rotation: Array | None = None) -> "Surface":
         """Turned or mirrored by the (3, 3) `rotation`, then shifted."""

@@ -157,7 +157,8 @@ def _photograph(
     viewpoint = canvas.viewpoint
     for vehicle, position in placed.values():
         canvas.darken(vehicle.shadow, position)
-    for number, (vehicle, position) in placed.items():
+    # Nearest first, so that hidden surfaces are not shaded.
+    for number, (vehicle, position) in sorted(placed.items(), key=lambda item: viewpoint.to_optical(item[1][1])[2]):
         canvas.paint(vehicle.surfaces, position, number)
     owners = np.ascontiguousarray(canvas.labels[..., 0])
     objects, ignore = [], np.zeros(owners.shape, bool)

@@ -95,3 +95,10 @@ def test_a_mask_of_two_far_specks_is_left_out():
     specks[0, 0] = specks[-1, -1] = True
     _, (fit,) = fit_meshes(replace(photo, objects=(AnnotatedObject(box=(5, 5, 305, 205), mask=specks),)), WEDGES)
     assert fit.problem is not None
+
+
+def test_an_object_at_the_rim_of_a_fisheye_is_left_out():
+    photo, *_ = planted(WEDGES[0], 90, place=(8, 2.5))
+    fisheye = replace(CAMERA, fx=104, fy=104, distortion_model="equidistant", distortion=(0, 0, 0, 0))
+    _, (fit,) = fit_meshes(replace(photo, frame=replace(photo.frame, camera=fisheye)), WEDGES)
+    assert fit.problem == "too far off axis"

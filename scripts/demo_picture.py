@@ -13,12 +13,12 @@ from ism_perception.render.traffic import street
 
 PICTURE = Path(__file__).parents[1] / "docs/images/demo.jpg"
 FRAME = 55
-ROWS, COLUMNS = slice(150, 600), slice(60, 850)
+ROWS, COLUMNS = slice(150, 600), slice(0, 860)
 
 
 def main() -> None:
     frame = street(size=(960, 720))[FRAME].frame
-    scene = Pipeline(Model.load("car"))(frame.image, frame.camera)
+    scene = Pipeline(Model.load("car"), min_height=60)(frame.image, frame.camera)
     grey = cv2.cvtColor(cv2.cvtColor(frame.image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
     panels = {
         "rendered input": frame.image,
@@ -31,7 +31,7 @@ def main() -> None:
         drawing.label(tile, title, (12, 12), size=24)
         tiles.append(tile)
     PICTURE.parent.mkdir(exist_ok=True)
-    PICTURE.write_bytes(cv2.imencode(".jpg", np.hstack(tiles), (cv2.IMWRITE_JPEG_QUALITY, 82))[1].tobytes())
+    PICTURE.write_bytes(cv2.imencode(".jpg", np.hstack(tiles), (cv2.IMWRITE_JPEG_QUALITY, 78))[1].tobytes())
     print(f"{PICTURE}: {PICTURE.stat().st_size // 1000} kB")
 
 

@@ -9,7 +9,6 @@ from typing import TypeVar
 
 import cv2
 import numpy as np
-import onnxruntime
 
 from ism_perception.arrays import Array
 from ism_perception.camera import Camera
@@ -57,6 +56,8 @@ class Peer:
     """A segmenter's network alone, without its pre- and post-processing."""
 
     def __init__(self, path: Path, threads: int = 1) -> None:
+        import onnxruntime  # After ism_perception, which turns its telemetry off.
+
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         # Its idle threads would otherwise go on spinning through our turn.

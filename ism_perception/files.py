@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator
@@ -70,7 +71,12 @@ def _staging(target: Path, shown: str | Path) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"{shown}: cannot write in {nearest} ({error.strerror}); name another place") from None
     with staging as folder:
-        yield Path(folder)
+        try:
+            yield Path(folder)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise OSError(error.errno, "the disk is full, so nothing was changed; make room", str(shown)) from error
 
 
 def _content(folder: Path) -> list[Path]:

@@ -47,11 +47,8 @@ def write(path: str | Path, value: object) -> None:
     except InputError as error:
         raise InputError(f"{path}: cannot store this model: {error}") from error
     fields = _SIGNATURE, FORMAT, len(packed), len(content)
-    try:
-        with atomic_file(path) as temporary:
-            temporary.write_bytes(_HEADER.pack(*fields, _checksum(fields, packed)) + packed)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write the model ({error.strerror}); nothing was changed") from error
+    with atomic_file(path) as temporary:
+        temporary.write_bytes(_HEADER.pack(*fields, _checksum(fields, packed)) + packed)
 
 
 def read(path: str | Path, cls: type[Value]) -> Value:

@@ -1,3 +1,4 @@
+import errno
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,16 @@ def test_a_failed_folder_leaves_nothing(tmp_path):
         (temporary / "a").write_text("half")
         raise OSError("full")
     assert listing(tmp_path) == {}
+
+
+def test_a_full_disk_names_the_output_that_the_user_asked_for(tmp_path):
+    with (
+        pytest.raises(OSError, match="disk is full") as caught,
+        atomic_folder(tmp_path / "out") as folder,
+        atomic_file(folder / "a"),
+    ):
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert caught.value.filename == str(tmp_path / "out")
 
 
 def test_a_new_folder_has_ordinary_permissions(tmp_path):

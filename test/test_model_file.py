@@ -198,7 +198,7 @@ def test_a_full_disk_leaves_the_old_file(path, sound, monkeypatch):
 
     path.write_bytes(sound)
     monkeypatch.setattr(Path, "write_bytes", fill)
-    with pytest.raises(InputError, match=r"my modèl\.ism.*No space left"):
+    with pytest.raises(OSError, match=r"disk is full.*my modèl\.ism"):
         model_file.write(path, Stored(np.ones(1)))
     assert path.read_bytes() == sound
     assert list(path.parent.iterdir()) == [path]

@@ -45,8 +45,8 @@ class Description:
         """Refuse an outline that cannot be this model's."""
         if not (0 <= outline.view < len(self.names) and len(outline.points) == len(self.names[outline.view])):
             raise InputError(
-                f"expected outlines of {[len(own) for own in self.names]} landmarks, by view, got {len(outline.points)} "
-                f"in view {outline.view}; use the model that found them"
+                f"expected outlines of {[len(own) for own in self.names]} landmarks, by view, "
+                f"got {len(outline.points)} in view {outline.view}; use the model that found them"
             )
 
     def apply(self, landmarks: Landmarks) -> tuple[Landmarks, str | None]:
@@ -55,17 +55,21 @@ class Description:
         classifier = self.classifiers[landmarks.view]
         return replace(landmarks, names=self.names[landmarks.view]), classifier(landmarks) if classifier else None
 
-    def with_classifier(self, outlines: Sequence[Landmarks], labels: Sequence[str]) -> "Description":
-        """A copy that classifies like these labelled examples."""
+    def with_classifier(
+        self, outlines: Sequence[Landmarks], labels: Sequence[str], unlabelled: Sequence[Landmarks] = ()
+    ) -> "Description":
+        """A copy that classifies like these labelled examples. Where they are few, `unlabelled` outlines help."""
         if len(set(labels)) < 2:
             raise InputError(f"expected examples of at least two labels, got {list(set(labels)) or 'none'}")
-        views: list[list[tuple[Landmarks, str]]] = [[] for _ in self.names]
-        for outline, label in zip(outlines, labels, strict=True):
+        for outline in (*outlines, *unlabelled):
             self.check(outline)
-            views[outline.view].append((outline, label))
-        return replace(
-            self, classifiers=tuple(train_classifier(*zip(*own, strict=True)) if own else None for own in views)
-        )
+        classifiers = []
+        for view in range(len(self.names)):
+            own = [outline for outline in outlines if outline.view == view]
+            own_labels = [label for outline, label in zip(outlines, labels, strict=True) if outline.view == view]
+            others = [outline for outline in unlabelled if outline.view == view]
+            classifiers.append(train_classifier(own, own_labels, others) if own else None)
+        return replace(self, classifiers=tuple(classifiers))
 
     def with_names(self, names: Mapping[str, int | str]) -> "Description":
         """A copy with these names, such as ``{"nose": 12, "tail": "0:40,1:7"}``. An empty text takes a name away."""

@@ -17,12 +17,10 @@ EXAMPLE_SCORE = 0.01
 """A label says that the frame shows an object, so its best detection is believed however low it scores."""
 
 
-def teach(
-    model: Model, examples: Path | str, labels: Path | str, *, min_height: int | None = None, progress: bool = False
-) -> Model:
+def teach(model: Model, examples: Path | str, labels: Path | str, *, progress: bool = False) -> Model:
     """A copy of the model that classifies its detections like the frames of `examples` that the CSV file labels."""
     typed = read_labels(labels)
-    collection = open_collection(model, examples, min_score=EXAMPLE_SCORE, min_height=min_height, progress=progress)
+    collection = open_collection(model, examples, min_score=EXAMPLE_SCORE, progress=progress)
     best = collection.best()
     with expecting(labels, "labels"):
         labelled: dict[str, str] = {}
@@ -33,7 +31,9 @@ def teach(
         if lost := set(labelled.values()) - {labelled[frame] for frame in found}:
             raise InputError(f"no {model.name} is found in any example of {listing(sorted(lost))}; label other frames")
         description = Description.of(model).with_classifier(
-            [best[frame].landmarks for frame in found], [labelled[frame] for frame in found]
+            [best[frame].landmarks for frame in found],
+            [labelled[frame] for frame in found],
+            [own.landmarks for own in collection.instances if own.frame not in labelled and own.score >= 0.5],
         )
     if missed := [frame for frame in labelled if frame not in best]:
         logger.warning("%s: no %s is found in %s, so these are left out", labels, model.name, listing(missed))

@@ -8,10 +8,10 @@ import numpy as np
 from ism_perception.arrays import Array
 from ism_perception.closeup import CloseUp
 from ism_perception.kernels import kernel
-from ism_perception.loops.contours import local_shape, resample, trace
+from ism_perception.loops.contours import FEATURES, local_shape, resample, trace
 
 POINTS = 224
-LEVEL = 0.45
+LEVEL = 0.4
 """The figure probability at which the boundary runs."""
 
 
@@ -23,6 +23,8 @@ class Boundary:
     """(POINTS, 2) float32, in order."""
     features: Array
     """(F, POINTS) float32: the boundary's local shape, then the ISM's descriptors."""
+    found: bool
+    """False if the figure is empty."""
 
 
 def flip_points(points: Array, width: int) -> Array:
@@ -36,23 +38,25 @@ def find_boundary(close_up: CloseUp, flipped: bool, otherwise: Array) -> Boundar
     figure = cv2.resize(cv2.flip(close_up.figure, 1) if flipped else close_up.figure, (width, height))
     contour = trace((figure > LEVEL).view(np.uint8))
     points = resample(otherwise if contour is None else contour, POINTS)
-    cells = ((flip_points(points, width) if flipped else points) + np.float32(0.5)) / np.float32(8) - np.float32(0.5)
-    descriptors = interpolate(np.ascontiguousarray(close_up.descriptors), cells)
-    return Boundary(points, np.concatenate([local_shape(points), descriptors]))
+    features = _with_descriptors(local_shape(points), np.ascontiguousarray(close_up.descriptors), bool(flipped))
+    return Boundary(points, features, contour is not None)
 
 
 @kernel
-def interpolate(grid: Array, points: Array) -> Array:
-    """(D, N) bilinear samples of an (H, W, D) grid at (N, 2) points; beyond the grid, its border."""
+def _with_descriptors(shape: Array, grid: Array, flipped: bool) -> Array:
+    """The local `shape`, followed by bilinear samples at its points of the unflipped (H/8, W/8, D) descriptors."""
     height, width, depth = grid.shape
-    samples = np.empty((depth, len(points)), np.float32)
-    for k in range(len(points)):
-        x, y = min(max(points[k, 0], 0), width - 1), min(max(points[k, 1], 0), height - 1)
+    features = np.empty((FEATURES + depth, POINTS), np.float32)
+    for k in range(POINTS):
+        x, y = (shape[0, k] + 0.5) / 8 - 0.5, (shape[1, k] + 0.5) / 8 - 0.5
+        x, y = min(max(width - 1 - x if flipped else x, 0), width - 1), min(max(y, 0), height - 1)
         left, top = int(x), int(y)
         right, bottom = min(left + 1, width - 1), min(top + 1, height - 1)
         u, v = np.float32(x - left), np.float32(y - top)
+        for f in range(FEATURES):
+            features[f, k] = shape[f, k]
         for d in range(depth):
             upper = grid[top, left, d] + u * (grid[top, right, d] - grid[top, left, d])
             lower = grid[bottom, left, d] + u * (grid[bottom, right, d] - grid[bottom, left, d])
-            samples[d, k] = upper + v * (lower - upper)
-    return samples
+            features[FEATURES + d, k] = upper + v * (lower - upper)
+    return features

@@ -9,7 +9,9 @@ from ism_perception.kernels import kernel
 REACHES = (0.008, 0.025, 0.07)
 """The shares of a contour's length, to either side of a point, over which its local shape is measured."""
 FEATURES = 2 + 3 * len(REACHES)
-SMALLEST_PIECE = 0.02
+WIDEST_GAP = 0.5
+"""A piece is joined across a gap of at most this share of its own boundary's length."""
+SMALLEST_PIECE = 0.03
 """Pieces of a mask with a shorter boundary than this share of the longest are specks."""
 
 
@@ -50,7 +52,7 @@ def trace(mask: Array) -> Array | None:
         if len(piece) < shortest:
             break
         i, j, gap = _closest_pair(contour, piece)
-        if gap < len(piece) / 2:
+        if gap < len(piece) * WIDEST_GAP:
             contour = np.concatenate([contour[: i + 1], piece[j:], piece[: j + 1], contour[i:]])
     return contour
 

@@ -10,7 +10,7 @@ ROUNDS = 6
 LONGEST_STEP = 12
 STIFFNESS = 1.0
 """The cost of stretching or squeezing an outline, against that of matching unlike points."""
-LEAST_SPREAD = np.array([0.05, 0.05] + [0.25] * (FEATURES - 2))
+LEAST_SPREAD = np.array([0.2, 0.2] + [0.4] * (FEATURES - 2))
 """Added to each feature's deviation: positions in box diagonals, then directions and turns."""
 
 

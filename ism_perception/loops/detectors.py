@@ -18,7 +18,7 @@ ROUNDS = 24
 BINS = 16
 LEARNING_RATE = 0.5
 TEMPLATE_WEIGHT = 0.5
-SHRINKAGE = 0.05
+SHRINKAGE = 0.1
 NEGATIVES = 6
 """Drawn for each landmark from each close-up."""
 SAME_PLACE = 2
@@ -98,7 +98,7 @@ def _fit_templates(samples: Array) -> Array:
     standard = (samples - centre) / scale
     means = standard.mean(0)
     within = (standard - means).reshape(-1, len(scale))
-    covariance = within.T @ within / len(within) + (SHRINKAGE / 10 + 1 / len(samples)) * np.eye(len(scale))
+    covariance = within.T @ within / len(within) + (SHRINKAGE + 1 / len(samples)) * np.eye(len(scale))
     weights = np.linalg.solve(covariance, means.T).T
     return np.c_[weights / scale, -0.5 * (weights * means).sum(1) - weights @ (centre / scale)].astype(np.float32)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ism_perception.annotation import AnnotatedImage, AnnotatedObject
 from ism_perception.arrays import Array, outer_contour, region
+from ism_perception.closeup import CloseUp
 from ism_perception.loops.contours import resample
 from ism_perception.loops.correspondence import correspond, take
 from ism_perception.loops.pruning import prune
@@ -57,10 +58,10 @@ def mark_hidden(image: AnnotatedImage) -> list[AnnotatedObject]:
 
 
 def learn_landmarks(
-    objects: Sequence[AnnotatedObject], usable: Sequence[int], rng: np.random.Generator
+    objects: Sequence[AnnotatedObject], close_ups: Sequence[tuple[int, CloseUp]], rng: np.random.Generator
 ) -> list[ViewExamples]:
-    """Landmarks on the best examples among the objects whose indices are `usable`."""
-    shuffled = rng.permutation(usable)
+    """Landmarks on the best examples among the objects that have close-ups."""
+    shuffled = rng.permutation(sorted({index for index, _ in close_ups}))
     flaws = np.array([_flaws(objects[index]) for index in shuffled])
     bearable = np.sort(flaws)[:ENOUGH_OBJECTS][-1]
     chosen = shuffled[flaws <= bearable][:MOST_OBJECTS]
@@ -70,7 +71,7 @@ def learn_landmarks(
     diagonals = np.linalg.norm(np.ptp(outlines, axis=1, keepdims=True) + 1, axis=2, keepdims=True)
     normalised = (outlines - centres) / diagonals
     views = []
-    for group in group_by_view(normalised, rng):
+    for group in group_by_view(normalised, _handedness(close_ups, chosen), rng):
         arranged = group.arrange(normalised)
         indices = correspond(arranged)
         landmarks = take(arranged, indices[:, prune(arranged, indices)])
@@ -82,6 +83,21 @@ def learn_landmarks(
             )
         )
     return views
+
+
+def _handedness(close_ups: Sequence[tuple[int, CloseUp]], chosen: Array) -> Array:
+    """For each chosen object, the unit vector from its mirrored close-ups' summaries to those of its plain ones."""
+    sample = np.array([close_up.summary for _, close_up in close_ups[:: 1 + len(close_ups) // 500]])
+    deviation = sample.std(0)
+    sides: dict[tuple[int, bool], list[Array]] = {}
+    for index, close_up in close_ups:
+        sides.setdefault((index, close_up.window.mirrored), []).append(close_up.summary)
+    changes = np.zeros((len(chosen), len(deviation)))
+    for row, index in enumerate(chosen):
+        if (index, False) in sides and (index, True) in sides:
+            changes[row] = np.mean(sides[index, False], 0) - np.mean(sides[index, True], 0)
+    changes /= deviation + 0.1 * np.median(deviation) + 1e-6
+    return changes / (np.linalg.norm(changes, axis=1, keepdims=True) + 1e-9)
 
 
 def _flaws(own: AnnotatedObject) -> int:

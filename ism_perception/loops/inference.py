@@ -11,11 +11,11 @@ import numpy as np
 from ism_perception.arrays import Array
 from ism_perception.kernels import kernel
 from ism_perception.loops.boundary import POINTS
-from ism_perception.loops.propagation import most_probable
+from ism_perception.loops.propagation import IMPOSSIBLE, STATES, most_probable
 
 CANDIDATES = 25
-SWEEPS = 4
-STEPS = (2.0, 1.0, 1.0)
+SWEEPS = 3
+STEPS = (2.0, 1.0)
 """How far a landmark may move in each round of hill climbing, in close-up pixels."""
 
 
@@ -23,19 +23,18 @@ class Weights(NamedTuple):
     """The weights w of eq. 1, with those of the figure-ground term. Lengths are close-up pixels."""
 
     detector: float = 1.0
-    pairs: float = 1.0
+    pairs: float = 0.2
     """Of the sparse shape model."""
-    shape: float = 0.3
+    shape: float = 0.5
     """Of the full shape model."""
     gradient: float = 0.005
     """For each grey level across a segment, and each pixel along it."""
-    stray: float = 1.0
-    """For each pixel that the figure's boundary strays from a segment."""
+    shortcut: float = 0.2
+    """For each pixel of the figure's boundary that a segment cuts short."""
     backward: float = 1.0
     """For each pixel that a segment runs backward along that boundary."""
-    off: float = 1.0
-    """For each pixel that a landmark lies off that boundary, up to `lost`."""
-    lost: float = 4.0
+    off: float = 0.7
+    """For each pixel that a landmark lies off that boundary."""
 
 
 @kernel
@@ -44,38 +43,35 @@ def choose_candidates(
 ) -> tuple[Array, Array]:
     """Discrete inference: (N, 2) landmarks and their (N,) anchors.
 
-    A landmark's candidates are the interest `points` with its best (N, POINTS) `scores`, and its place on the mean
-    shape, for when the figure lacks that part. `edges` and `precisions` are the sparse shape model.
+    A landmark's candidates are the interest `points` with its best (N, POINTS) `scores`.
+    `mean`, `edges` and `precisions` are the sparse shape model.
     """
-    count, states = len(mean), CANDIDATES + 1
-    anchors, unary = np.empty((count, states), np.int32), np.empty((count, states), np.float32)
-    xs, ys = np.empty((count, states), np.float32), np.empty((count, states), np.float32)
+    count = len(mean)
+    anchors, unary = np.zeros((count, STATES), np.int32), np.full((count, STATES), IMPOSSIBLE)
+    xs, ys = np.zeros((count, STATES), np.float32), np.zeros((count, STATES), np.float32)
     for i in range(count):
         _select_best(scores[i], anchors[i, :CANDIDATES])
         for s in range(CANDIDATES):
             k = anchors[i, s]
             xs[i, s], ys[i, s], unary[i, s] = points[k, 0], points[k, 1], weights.detector * scores[i, k]
-        x, y = mean[i, 0], mean[i, 1]
-        k = _nearest(points, x, y, 0, POINTS)
-        xs[i, CANDIDATES], ys[i, CANDIDATES], anchors[i, CANDIDATES] = x, y, k
-        unary[i, CANDIDATES] = _landmark_term(points, scores[i], k, x, y, weights)
 
     spacing = _spacing(points)
-    stray, backward, half = np.float32(weights.stray), np.float32(weights.backward), np.float32(weights.pairs / 2)
-    pairwise = np.empty((len(edges), states, states), np.float32)
+    shortcut, backward, half = np.float32(weights.shortcut), np.float32(weights.backward), np.float32(weights.pairs / 2)
+    pairwise = np.empty((len(edges), STATES, STATES), np.float32)
     for e in range(len(edges)):
         i, j = edges[e, 0], edges[e, 1]
         xx, xy, yy = precisions[e, 0, 0], precisions[e, 0, 1] + precisions[e, 1, 0], precisions[e, 1, 1]
-        for s in range(states):
+        pairwise[e, CANDIDATES:] = 0
+        for s in range(CANDIDATES):
             x, y = xs[i, s] + mean[j, 0] - mean[i, 0], ys[i, s] + mean[j, 1] - mean[i, 1]
-            for t in range(states):
+            for t in range(STATES):
                 dx, dy = xs[j, t] - x, ys[j, t] - y
                 pairwise[e, s, t] = -half * (xx * dx * dx + xy * dx * dy + yy * dy * dy)
             if e < count:
                 x, y, k = xs[i, s], ys[i, s], anchors[i, s]
-                for t in range(states):
+                for t in range(STATES):
                     steps = np.float32(anchors[j, t] - k)
-                    pairwise[e, s, t] += _figure_term(xs[j, t] - x, ys[j, t] - y, steps, spacing, stray, backward)
+                    pairwise[e, s, t] += _figure_term(xs[j, t] - x, ys[j, t] - y, steps, spacing, shortcut, backward)
 
     chosen = most_probable(unary, edges, pairwise, SWEEPS)
     landmarks, chosen_anchors = np.empty((count, 2), np.float32), np.empty(count, np.int32)
@@ -86,12 +82,12 @@ def choose_candidates(
 
 @kernel
 def refine(
-    landmarks: Array, anchors: Array, points: Array, scores: Array, grey: Array, mean: Array, precision: Array,
+    landmarks: Array, anchors: Array, points: Array, scores: Array, brightness: Array, mean: Array, precision: Array,
     weights: Weights,
 ) -> None:  # fmt: skip
     """Greedy hill climbing under the full model, in place: each landmark in turn moves to its best nearby place."""
     count = len(mean)
-    spacing, stray, backward = _spacing(points), np.float32(weights.stray), np.float32(weights.backward)
+    spacing, shortcut, backward = _spacing(points), np.float32(weights.shortcut), np.float32(weights.backward)
     pull = np.zeros(2 * count, np.float32)  # the gradient of -log P_Shape
     for i in range(count):
         _add_pull(pull, precision, i, landmarks[i, 0] - mean[i, 0], landmarks[i, 1] - mean[i, 1])
@@ -104,12 +100,14 @@ def refine(
             for u, v in ((0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)):
                 dx, dy = np.float32(u * step), np.float32(v * step)
                 x, y = landmarks[i, 0] + dx, landmarks[i, 1] + dy
-                k = _nearest(points, x, y, anchors[i] - 1, anchors[i] + 2)
+                k = _nearest(points, anchors[i], x, y)
                 bend = dx * pull[2 * i] + dy * pull[2 * i + 1] + (xx * dx * dx + yy * dy * dy) / 2 + xy * dx * dy
                 total = _landmark_term(points, scores[i], k, x, y, weights) - weights.shape * bend
-                total += _figure_term(x - ax, y - ay, np.float32(k - anchors[before]), spacing, stray, backward)
-                total += _figure_term(bx - x, by - y, np.float32(anchors[after] - k), spacing, stray, backward)
-                total += weights.gradient * (gradient_term(grey, ax, ay, x, y) + gradient_term(grey, x, y, bx, by))
+                total += _figure_term(x - ax, y - ay, np.float32(k - anchors[before]), spacing, shortcut, backward)
+                total += _figure_term(bx - x, by - y, np.float32(anchors[after] - k), spacing, shortcut, backward)
+                total += weights.gradient * (
+                    gradient_term(brightness, ax, ay, x, y) + gradient_term(brightness, x, y, bx, by)
+                )
                 if total > best:
                     best, best_dx, best_dy, best_anchor = total, dx, dy, k
             if best_dx != 0 or best_dy != 0:
@@ -120,38 +118,40 @@ def refine(
 
 
 @kernel
-def gradient_term(grey: Array, x0: float, y0: float, x1: float, y1: float) -> float:
+def gradient_term(brightness: Array, x0: float, y0: float, x1: float, y1: float) -> float:
     """F^grad: the sum along a segment of ``|g(r) . n|``, the 8-bit image's gradient across it, from four samples."""
-    height, width = grey.shape
+    height, width = brightness.shape
     dx, dy, total = x1 - x0, y1 - y0, np.float32(0)
     for share in (np.float32(0.125), np.float32(0.375), np.float32(0.625), np.float32(0.875)):
         x = min(max(int(x0 + share * dx + np.float32(0.5)), 1), width - 2)
         y = min(max(int(y0 + share * dy + np.float32(0.5)), 1), height - 2)
-        gx, gy = np.float32(grey[y, x + 1]) - grey[y, x - 1], np.float32(grey[y + 1, x]) - grey[y - 1, x]
+        gx, gy = (
+            np.float32(brightness[y, x + 1]) - brightness[y, x - 1],
+            np.float32(brightness[y + 1, x]) - brightness[y - 1, x],
+        )
         total += abs(gx * dy - gy * dx)
     return total / 8
 
 
 @kernel
-def _figure_term(dx: float, dy: float, steps: float, spacing: float, stray: float, backward: float) -> float:
+def _figure_term(dx: float, dy: float, steps: float, spacing: float, shortcut: float, backward: float) -> float:
     """The figure-ground term of a segment (dx, dy) whose anchors are `steps` interest points apart.
 
-    A boundary of length `arc` between the segment's ends stays inside an ellipse, whose half width is the cost.
+    It costs the length of boundary that the segment cuts short, and the length that it runs backward.
     """
     lap, zero = np.float32(POINTS), np.float32(0)
     arc = spacing * (steps - lap * np.rint(steps / lap))
-    half_width = np.sqrt(max(arc * arc - dx * dx - dy * dy, zero)) * np.float32(0.5)
-    return backward * min(arc, zero) - stray * half_width
+    return backward * min(arc, zero) - shortcut * max(abs(arc) - np.sqrt(dx * dx + dy * dy), zero)
 
 
 @kernel
 def _landmark_term(points: Array, scores: Array, anchor: int, x: float, y: float, weights: Weights) -> float:
     """F^det, less the figure-ground cost of lying off the boundary."""
-    return weights.detector * scores[anchor] - weights.off * min(distance_off(points, anchor, x, y), weights.lost)
+    return weights.detector * scores[anchor] - weights.off * _distance_off(points, anchor, x, y)
 
 
 @kernel
-def distance_off(points: Array, anchor: int, x: float, y: float) -> float:
+def _distance_off(points: Array, anchor: int, x: float, y: float) -> float:
     """How far a point is from the piece of boundary that its anchor stands for."""
     before, after = anchor - 1, anchor + 1 - POINTS
     tx, ty = points[after, 0] - points[before, 0], points[after, 1] - points[before, 1]
@@ -161,9 +161,10 @@ def distance_off(points: Array, anchor: int, x: float, y: float) -> float:
 
 
 @kernel
-def _nearest(points: Array, x: float, y: float, first: int, last: int) -> int:
+def _nearest(points: Array, anchor: int, x: float, y: float) -> int:
+    """The new anchor of a landmark that has moved: the old one, or one next to it."""
     best, least = 0, np.float32(np.inf)
-    for index in range(first, last):
+    for index in range(anchor - 1, anchor + 2):
         k = index + POINTS if index < 0 else index - POINTS if index >= POINTS else index
         squared = (points[k, 0] - x) ** 2 + (points[k, 1] - y) ** 2
         if squared < least:
@@ -174,13 +175,12 @@ def _nearest(points: Array, x: float, y: float, first: int, last: int) -> int:
 @kernel
 def _select_best(scores: Array, chosen: Array) -> None:
     """Fill `chosen` with the indices of the highest scores, by bisection on the lowest score that gets in."""
-    low, high = np.float32(-200), np.float32(56)
-    for _ in range(14):
+    low, high = np.float32(-100), np.float32(28)
+    for _ in range(11):
         middle, above = (low + high) * np.float32(0.5), np.int32(0)
         for k in range(POINTS):
             above = np.int32(above + (scores[k] > middle))
         low, high = (middle, high) if above >= len(chosen) else (low, middle)
-    chosen[:] = 0
     filled = 0
     for k in range(POINTS):
         if scores[k] > high and filled < len(chosen):

@@ -10,8 +10,8 @@ from ism_perception.annotation import AnnotatedObject
 from ism_perception.arrays import Array
 from ism_perception.closeup import CloseUp
 from ism_perception.errors import InputError
-from ism_perception.kernels import expect
-from ism_perception.loops.boundary import LEVEL, find_boundary, flip_points, interpolate
+from ism_perception.kernels import expect, kernel
+from ism_perception.loops.boundary import find_boundary, flip_points
 from ism_perception.loops.detectors import Detectors, train_detectors
 from ism_perception.loops.examples import ViewExamples, learn_landmarks
 from ism_perception.loops.inference import Weights, choose_candidates, refine
@@ -19,6 +19,8 @@ from ism_perception.loops.shape import Shape, fit_shape
 from ism_perception.scene import Landmarks
 
 WEIGHTS = Weights()
+HIDDEN = 0.08
+"""A landmark with less confidence has found nothing that looks like it, and counts as hidden."""
 MOST_CLOSE_UPS = 600
 """For each view."""
 
@@ -50,23 +52,31 @@ class OutlineModel:
         boundary = find_boundary(close_up, flipped, shape.mean)
         scores = self.detectors[view].score(boundary, flipped)
         found, anchors = choose_candidates(boundary.points, scores, shape.mean, *shape.sparse, WEIGHTS)
-        grey = cv2.cvtColor(close_up.image, cv2.COLOR_BGR2GRAY)
-        grey = cv2.flip(grey, 1) if flipped else grey
-        refine(found, anchors, boundary.points, scores, grey, shape.mean, shape.precision, WEIGHTS)
+        green = close_up.image[:, :: -1 if flipped else 1, 1]
+        refine(found, anchors, boundary.points, scores, green, shape.mean, shape.precision, WEIGHTS)
 
-        found = flip_points(found, window.width) if flipped else found
-        cells = found * np.float32(0.5) - np.float32(0.25)
-        support = np.minimum(interpolate(cv2.dilate(close_up.figure, np.ones((5, 5)))[..., None], cells)[0] / LEVEL, 1)
-        points = window.to_image(found)
-        inside = np.minimum(np.maximum(points, 0.5), (image_size[0] - 1.5, image_size[1] - 1.5))
+        points = window.to_image(flip_points(found, window.width) if flipped else found).astype(np.float32)
+        confidences, visible = _judge(points, scores, anchors, boundary.found, int(image_size[0]), int(image_size[1]))
         return Landmarks(
-            points=inside.astype(np.float32),
-            confidences=support * (0.5 + 0.5 * np.tanh(0.5 * scores[np.arange(len(found)), anchors] + 0.5)),
-            visible=(inside == points).all(1) & (support > 0.5),
+            points=points,
+            confidences=confidences,
+            visible=visible,
             names=("",) * len(found),
             view=view,
             mirrored=flipped != window.mirrored,
         )
+
+
+@kernel
+def _judge(points: Array, scores: Array, anchors: Array, found: bool, width: int, height: int) -> tuple[Array, Array]:
+    """Each landmark's confidence and visibility. Those on or beyond the frame's border are cut off, and move into it."""
+    confidences, visible = np.empty(len(points), np.float32), np.empty(len(points), np.bool_)
+    for i in range(len(points)):
+        x, y = points[i, 0], points[i, 1]
+        confidences[i] = found / (1 + np.exp(-scores[i, anchors[i]]))
+        visible[i] = confidences[i] > HIDDEN and 1 <= x <= width - 2 and 1 <= y <= height - 2
+        points[i, 0], points[i, 1] = min(max(x, 0), width - 1), min(max(y, 0), height - 1)
+    return confidences, visible
 
 
 def train_outlines(
@@ -74,7 +84,7 @@ def train_outlines(
 ) -> OutlineModel:
     """Learn from the objects' masks, and from close-ups of them, each given with its object's index."""
     rng = np.random.default_rng(seed)
-    views = learn_landmarks(objects, sorted({index for index, _ in close_ups}), rng)
+    views = learn_landmarks(objects, close_ups, rng)
     shapes, detectors, glances, choices = [], [], [], []
     for number, view in enumerate(views):
         shown, flipped, landmarks = _place_landmarks(view, close_ups, rng)

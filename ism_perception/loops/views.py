@@ -8,11 +8,10 @@ from ism_perception.arrays import Array
 from ism_perception.loops.contours import mirror
 from ism_perception.loops.correspondence import best_shifts, take
 
-MOST_VIEWS = 4
-FEWEST_EXAMPLES = 15
+FEWEST_EXAMPLES = 20
 """No view is split off with fewer outlines than this."""
-GAIN = 0.7
-"""A further view has to bring the cost down to this share. Poses of one view, which differ in limbs, do not."""
+GAINS = (0.6, 0.8, 0.8)
+"""The share to which each further view has to bring the cost down. Poses, which differ in limbs, miss the first."""
 CLOSE_ENOUGH = 0.025
 """An rms distance from the mean outline, in box diagonals, at which no further view is sought."""
 ASYMMETRY = 0.7
@@ -39,18 +38,21 @@ class Group:
         return take(facing, self.shifts[:, None] + np.arange(outlines.shape[1]))
 
 
-def group_by_view(outlines: Array, rng: np.random.Generator) -> list[Group]:
-    """The views among (M, P, 2) centred outlines whose box diagonal is 1, the commonest first."""
+def group_by_view(outlines: Array, handedness: Array, rng: np.random.Generator) -> list[Group]:
+    """The views among (M, P, 2) centred outlines whose box diagonal is 1, the commonest first.
+
+    `handedness` is (M, S): how each object's appearance changes in a mirror, as a unit vector, or zeros.
+    """
     groups, cost = _cluster(outlines, 1, rng)
-    for count in range(2, min(MOST_VIEWS, len(outlines) // FEWEST_EXAMPLES) + 1):
-        if cost < CLOSE_ENOUGH**2:
+    for count, gain in enumerate(GAINS, 2):
+        if cost < CLOSE_ENOUGH**2 or len(outlines) < count * FEWEST_EXAMPLES:
             break
         finer, finer_cost = _cluster(outlines, count, rng)
-        if finer_cost > GAIN * cost or min(len(group.members) for group in finer) < FEWEST_EXAMPLES:
+        if finer_cost > gain * cost or min(len(group.members) for group in finer) < FEWEST_EXAMPLES:
             break
         groups, cost = finer, finer_cost
     groups.sort(key=lambda group: -len(group.members))
-    return [_merge_sides_if_alike(group, outlines) for group in groups]
+    return [_settle_sides(group, outlines, handedness) for group in groups]
 
 
 def _cluster(outlines: Array, count: int, rng: np.random.Generator) -> tuple[list[Group], float]:
@@ -63,7 +65,8 @@ def _cluster(outlines: Array, count: int, rng: np.random.Generator) -> tuple[lis
         choice = costs.argmin(0)
         members = (np.flatnonzero(choice // 2 == view) for view in range(len(bases)))
         groups = [Group(own, choice[own] % 2 == 1, shifts[choice[own], own].astype(int), False) for own in members]
-        return [group for group in groups if len(group.members)], float(np.median(costs.min(0)))
+        typical = np.sort(costs.min(0))[: len(outlines) - len(outlines) // 10]
+        return [group for group in groups if len(group.members)], float(typical.mean())
 
     trials = (assign(list(rng.choice(outlines, count, replace=False))) for _ in range(8))
     groups, cost = min(trials, key=lambda trial: trial[1])
@@ -72,13 +75,22 @@ def _cluster(outlines: Array, count: int, rng: np.random.Generator) -> tuple[lis
     return groups, cost
 
 
-def _merge_sides_if_alike(group: Group, outlines: Array) -> Group:
-    """Where only noise tells left from right, landmarks would swap sides at random; so never mirror such a view."""
-    arranged = group.arrange(outlines)
-    mean = arranged.mean(0)
-    spread = np.median(best_shifts(arranged, mean)[1])
-    if best_shifts(mirror(mean)[None], mean)[1][0] > ASYMMETRY * spread + 0.005**2:
-        return group
-    own = outlines[group.members]
-    shifts = best_shifts(np.concatenate([own, mirror(own)]), mean)[0]
-    return Group(np.tile(group.members, 2), np.repeat([False, True], len(own)), shifts, True)
+def _settle_sides(group: Group, outlines: Array, handedness: Array) -> Group:
+    """Decide which way each member faces.
+
+    A silhouette alone can mislead: a grazing horse's neck passes for a tail. So it has one vote, the members that
+    look alike have another, and the way that most members face has half. If only noise tells left from right,
+    landmarks would swap sides at random, so such a view is never mirrored.
+    """
+    own, mean = outlines[group.members], group.arrange(outlines).mean(0)
+    shifts, costs = (np.reshape(found, (2, -1)) for found in best_shifts(np.concatenate([own, mirror(own)]), mean))
+    if best_shifts(mirror(mean)[None], mean)[1][0] <= ASYMMETRY * np.median(costs.min(0)) + 0.005**2:
+        return Group(np.tile(group.members, 2), np.repeat([False, True], len(own)), shifts.ravel(), True)
+    silhouette = np.tanh(np.log((costs[0] + 1e-9) / (costs[1] + 1e-9)))
+    likeness = handedness[group.members] @ handedness[group.members].T
+    np.fill_diagonal(likeness, 0)
+    sides = np.sign(silhouette)
+    for _ in range(3):
+        votes = sum(vote / (abs(vote).mean() + 1e-9) for vote in (silhouette, likeness @ sides))
+        sides = np.sign(votes + sides.mean() / 2)
+    return Group(group.members, sides > 0, np.where(sides > 0, shifts[1], shifts[0]), False)

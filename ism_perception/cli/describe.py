@@ -1,0 +1,298 @@
+"""`ism describe`."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ism_perception.cli import options
+from ism_perception.errors import InputError
+
+if TYPE_CHECKING:
+    from ism_perception.arrays import Array
+    from ism_perception.describe.collection import Collection
+    from ism_perception.describe.similarity import By
+    from ism_perception.model import Model
+
+SHEET_SIZE = click.IntRange(1, 400)
+
+model_argument = click.argument("model_name", metavar="MODEL")
+input_argument = click.argument("source", metavar="INPUT", type=options.EXISTING)
+table_option = click.option(
+    "--out", type=options.OUTPUT, metavar="CSV", help="The table to write, in place of printing it."
+)
+folder_option = click.option(
+    "--out", required=True, type=options.OUTPUT, metavar="DIR", help="The folder for the table and contact sheets."
+)
+save_option = click.option(
+    "--save", type=options.OUTPUT, metavar="MODEL.ism", help="Write the model with this in it; it may be MODEL itself."
+)
+part_option = click.option(
+    "--part", metavar="FROM..TO,...", help="The landmarks to compare, such as poll..throat. By default, all."
+)
+by_option = click.option("--by", type=click.Choice(["shape", "colour"]), default="shape", help="What to compare.")
+
+
+def input_options(function: Callable[..., None]) -> Callable[..., None]:
+    """How outlines are found in INPUT."""
+    for option in (options.backbone_option, options.topic_option, options.min_height_option, options.min_score_option):
+        function = option(function)
+    return function
+
+
+@click.group("describe")
+def command() -> None:
+    """Classify, query, search and cluster outlines.
+
+    INPUT is a photo, a folder, a video, a bag, or a result folder of `ism detect`, which is much the fastest.
+    """
+
+
+@command.command("landmarks")
+@model_argument
+@click.argument("names", metavar="[NAME=NUMBER]...", nargs=-1)
+@click.option("--out", type=options.OUTPUT, metavar="PNG", help="The numbered picture of the mean shape to write.")
+@save_option
+@options.backbone_option
+def landmarks(
+    model_name: str, names: tuple[str, ...], out: Path | None, save: Path | None, backbone: Path | None
+) -> None:
+    """Draw the numbered mean shape, and name its landmarks.
+
+    In a model of several views, give a landmark in each, as in roof=0:12,1:30. NAME= takes a name away.
+    """
+    from ism_perception.describe.description import Description
+    from ism_perception.describe.pictures import numbered_shapes
+    from ism_perception.model import Model
+
+    if not (out or save):
+        raise InputError("expected --out for the picture, --save for the model with the names, or both")
+    places: dict[str, str] = {}
+    for text in names:
+        name, equals, place = map(str.strip, text.partition("="))
+        if not equals:
+            raise InputError(f"expected NAME=NUMBER, such as nose=12, got {text!r}")
+        places[name] = f"{places.get(name, '')},{place}"
+    model = Model.load(model_name, backbone=backbone) if save else Model.read(model_name)
+    description = Description.of(model).with_names(places)
+    if out:
+        _write_picture(out, numbered_shapes(model.outlines.shapes, description))
+    if save:
+        replace(model, description=description).save(save)
+    click.echo(f"Wrote {' and '.join(str(path) for path in (out, save) if path)}")
+
+
+@command.command("classify")
+@model_argument
+@click.argument("source", metavar="[INPUT]", type=options.EXISTING, required=False)
+@click.option("--examples", type=options.EXISTING, metavar="DATASET", help="The photos or results that are labelled.")
+@click.option("--labels", type=options.EXISTING, metavar="CSV", help="Their labels, in the columns frame and label.")
+@table_option
+@save_option
+@click.option("--each", is_flag=True, help="A row for each detection, with its id, not for each frame's best.")
+@input_options
+def classify(
+    model_name: str,
+    source: Path | None,
+    examples: Path | None,
+    labels: Path | None,
+    out: Path | None,
+    save: Path | None,
+    each: bool,
+    backbone: Path | None,
+    **finding: Any,
+) -> None:
+    """Give objects a descriptive class, such as standing or running, from one labelled example a class or more.
+
+    Without examples, the classifier that was saved in MODEL is used.
+    """
+    from ism_perception.describe.description import Description
+    from ism_perception.describe.teaching import teach
+    from ism_perception.model import Model
+
+    if bool(examples) != bool(labels):
+        raise InputError("expected --examples and --labels together, got only one")
+    if not source and (out or not save):
+        raise InputError("expected an INPUT to classify, or only --save to keep the classifier")
+    if labels and labels.resolve() in [path.resolve() for path in (out, save) if path]:
+        raise InputError(f"{labels}: writing here would replace your labels; name another file")
+    model = Model.load(model_name, backbone=backbone)
+    if examples and labels:
+        model = teach(model, examples, labels, progress=True)
+    description = Description.of(model)
+    if not any(description.classifiers):
+        raise InputError(f"{model_name}: this model holds no classifier; give --examples and --labels")
+    if source:
+        collection = _open(model, source, finding)
+        if each:
+            rows = ((own.frame, own.id, description.apply(own.landmarks)[1]) for own in collection.instances)
+            _write_table(out, ("frame", "id", "label"), rows)
+        else:
+            best = {frame: description.apply(own.landmarks)[1] for frame, own in collection.best().items()}
+            _write_table(out, ("frame", "label"), ((frame, best.get(frame)) for frame in collection.frames))
+    if save:
+        model.save(save)
+
+
+@command.command("query")
+@model_argument
+@input_argument
+@click.argument("questions", metavar="[QUESTION]...", nargs=-1)
+@click.option(
+    "--where", multiple=True, metavar="CONDITION", help="Keep only rows such as 'distance(nose, hoof) < 0.5 m'."
+)
+@table_option
+@options.camera_info_option
+@input_options
+def query(
+    model_name: str,
+    source: Path,
+    questions: tuple[str, ...],
+    where: tuple[str, ...],
+    out: Path | None,
+    camera_info: Path | None,
+    backbone: Path | None,
+    **finding: Any,
+) -> None:
+    """Measure between landmarks, and filter on the answers.
+
+    A QUESTION is 'position(A)', 'distance(A, B)' or 'angle(A, B, C)', with landmarks by name or number.
+    """
+    from ism_perception.data.calibration import read_camera
+    from ism_perception.describe.description import Description
+    from ism_perception.describe.query import query as answer
+    from ism_perception.model import Model
+
+    if not (questions or where):
+        raise InputError("expected a question, such as 'distance(3, 20)', or --where")
+    model = Model.load(model_name, backbone=backbone)
+    description = Description.of(model)
+    answer([], description, questions, where)  # a slip in typing shows before the input is searched
+    camera = read_camera(camera_info) if camera_info else None
+    instances = _open(model, source, {**finding, "camera": camera}).instances
+    passed, columns = answer([own.landmarks for own in instances], description, questions, where)
+    rows = zip(passed, *(column.tolist() for column in columns.values()), strict=True)
+    _write_table(out, ("frame", "id", *columns), ((instances[k].frame, instances[k].id, *rest) for k, *rest in rows))
+
+
+@command.command("search")
+@model_argument
+@input_argument
+@click.option("--like", required=True, metavar="FRAME[:ID]|PHOTO", help="The object to look for: in INPUT, or a photo.")
+@folder_option
+@part_option
+@by_option
+@click.option("--top", type=SHEET_SIZE, default=15, metavar="N", help="Matches on the contact sheet.")
+@options.overwrite_option
+@input_options
+def search(
+    model_name: str,
+    source: Path,
+    like: str,
+    out: Path,
+    part: str | None,
+    by: "By",
+    top: int,
+    overwrite: bool,
+    backbone: Path | None,
+    **finding: Any,
+) -> None:
+    """Rank objects by how much they resemble one. Writes matches.csv and matches.jpg."""
+    from ism_perception.data.output_folder import output_folder
+    from ism_perception.describe import similarity
+    from ism_perception.describe.description import Description
+    from ism_perception.describe.pictures import outline_tiles
+    from ism_perception.drawing import contact_sheet
+    from ism_perception.model import Model
+
+    model = Model.load(model_name, backbone=backbone)
+    chosen = Description.of(model).part(part)
+    with output_folder(out, marker="matches.csv", overwrite=overwrite, source=source) as folder:
+        collection = _open(model, source, finding)
+        origin = _open(model, Path(like), {"min_score": finding["min_score"]}) if Path(like).is_file() else collection
+        target = origin.find(like if origin is collection else origin.frames[0])
+        matches = similarity.search(collection, target, chosen, by=by, origin=origin)
+        rows = ((own.frame, own.id, distance) for own, distance in matches)
+        _write_table(folder / "matches.csv", ("frame", "id", "distance"), rows)
+        shown = [own for own, _ in matches[:top]]
+        tiles = outline_tiles(origin, [target], chosen) + outline_tiles(collection, shown, chosen)
+        captions = [f"like {target}", *(f"{own}  {distance:.3g}" for own, distance in matches[:top])]
+        _write_picture(folder / "matches.jpg", contact_sheet(tiles, captions))
+    click.echo(f"Ranked {len(matches)} by {by}. Wrote {out}")
+
+
+@command.command("cluster")
+@model_argument
+@input_argument
+@folder_option
+@click.option("--groups", type=click.IntRange(2, 50), default=4, metavar="N", help="How many groups to make.")
+@part_option
+@by_option
+@click.option("--top", type=SHEET_SIZE, default=16, metavar="N", help="The most typical members on each group's sheet.")
+@options.seed_option
+@options.overwrite_option
+@input_options
+def cluster(
+    model_name: str,
+    source: Path,
+    out: Path,
+    groups: int,
+    part: str | None,
+    by: "By",
+    top: int,
+    seed: int,
+    overwrite: bool,
+    backbone: Path | None,
+    **finding: Any,
+) -> None:
+    """Group objects by the shape or colour of a part. Writes groups.csv, and group-N.jpg for each."""
+    from ism_perception.data.output_folder import output_folder
+    from ism_perception.describe import similarity
+    from ism_perception.describe.description import Description
+    from ism_perception.describe.pictures import outline_tiles
+    from ism_perception.drawing import contact_sheet
+    from ism_perception.model import Model
+
+    model = Model.load(model_name, backbone=backbone)
+    chosen = Description.of(model).part(part)
+    with output_folder(out, marker="groups.csv", overwrite=overwrite, source=source) as folder:
+        collection = _open(model, source, finding)
+        found = dict(enumerate(similarity.cluster(collection, groups, chosen, by=by, seed=seed), 1))
+        rows = ((own.frame, own.id, number, distance) for number, group in found.items() for own, distance in group)
+        _write_table(folder / "groups.csv", ("frame", "id", "group", "distance"), rows)
+        tiles = iter(outline_tiles(collection, [own for group in found.values() for own, _ in group[:top]], chosen))
+        for number, group in found.items():
+            captions = [str(own) for own, _ in group[:top]]
+            _write_picture(folder / f"group-{number}.jpg", contact_sheet([next(tiles) for _ in captions], captions))
+    click.echo(f"Groups of {', '.join(str(len(group)) for group in found.values())} by {by}. Wrote {out}")
+
+
+def _open(model: "Model", source: Path, finding: dict[str, Any]) -> "Collection":
+    from ism_perception.describe.collection import open_collection
+
+    return open_collection(model, source, progress=True, **finding)
+
+
+def _write_table(out: Path | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from ism_perception.describe.tables import write_table
+    from ism_perception.files import atomic_file
+
+    if out is None:
+        write_table(sys.stdout, header, rows)
+        return
+    with atomic_file(out) as path, path.open("w", encoding="utf-8", newline="") as file:
+        write_table(file, header, rows)
+
+
+def _write_picture(out: Path, picture: "Array") -> None:
+    import cv2
+
+    from ism_perception.files import atomic_file
+
+    if out.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise InputError(f"{out}: expected a name that ends in .png or .jpg")
+    with atomic_file(out) as path:
+        path.write_bytes(cv2.imencode(out.suffix, picture)[1].tobytes())

@@ -200,7 +200,7 @@ def _caption(detection: Detection, brief: bool) -> str:
 
 
 def _draw_captions(picture: Array, detections: Sequence[Detection], unit: float) -> None:
-    """Put each caption above its box or, when an earlier one is there, at the nearby place that hides least."""
+    """Put each caption above its box or, if it would hide its object or another caption, where it hides least."""
     taken = np.zeros((0, 4))
     for detection in detections:
         x0, y0, x1, y1 = detection.box
@@ -210,7 +210,7 @@ def _draw_captions(picture: Array, detections: Sequence[Detection], unit: float)
         rows = y0 - height - gap, y1 + gap, y0 - 2 * (height + gap), y1 + height + 2 * gap
         corners = [_kept_inside(picture, plate, (x0 + x1 - width) // 2, y) for y in rows]
         places = np.array([(x, y, x + width, y + height) for x, y in corners])
-        best = int(box_intersections(places, taken).sum(axis=1).argmin())
+        best = int(box_intersections(places, np.vstack([taken, detection.box])).sum(axis=1).argmin())
         taken = np.vstack([taken, places[best]])
         _paste(picture, plate, corners[best])
 

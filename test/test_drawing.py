@@ -47,6 +47,10 @@ def test_captions_of_neighbours_do_not_hide_each_other():
     assert (alone[:38] == crowded[:38]).all()
 
 
+def test_a_caption_does_not_hide_an_object_at_the_top():
+    assert drawing.overlay(IMAGE, scene_of(find((90, 0, 110, 14))))[7, 100] == tinted("body")
+
+
 def test_any_text_fits_any_image():
     tiny = np.zeros((3, 5, 3), np.uint8)
     drawing.label(tiny, "żółw 馬\n\udce9 " * 20, (-4, 900))

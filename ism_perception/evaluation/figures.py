@@ -78,8 +78,8 @@ class Evaluation:
 
         counts = self._add_objects(matching, scene)
         pairs = [pair for pair in matching.hits if pair[0].score >= DEFAULT_SCORE]
-        if len(matching.objects) == 1 and not matching.ignored.any():
-            # The papers' protocol: on a photo of one object, the best detection alone is judged, whatever its score.
+        if exact and len(matching.objects) == 1 and not matching.ignored.any():
+            # The papers' protocol: given one object's mask, the best detection alone is judged, whatever its score.
             best = sorted(scene.detections, key=lambda detection: -detection.score)[:1]
             judged, found = judged or best, _pixels(scene, best)
             pairs = [(detection, matching.objects[0]) for detection in best]

@@ -118,6 +118,7 @@ def test_bad_input_gets_one_line_and_no_output(detect, dataset, model_path, tmp_
         "000002.png": detect(broken, status=1),
         "cut.ism": detect(dataset, model=tmp_path / "cut.ism", status=1),
         "their folder": detect(*sorted((dataset / "images").iterdir()), status=1),
+        "overlays/": detect(dataset, out="out.mp4", status=1),
         "normals": detect(dataset, "--channels", "rust", status=1),
         "--mounting-pitch": detect(dataset, "--mounting-height", 5, status=1),
         "radians": detect(dataset, "--mounting-height", 5, "--mounting-pitch", 20, status=1),

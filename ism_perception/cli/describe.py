@@ -1,5 +1,6 @@
 """`ism describe`."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from ism_perception.describe.collection import Collection
     from ism_perception.describe.similarity import By
     from ism_perception.model import Model
+
+logger = logging.getLogger(__name__)
 
 SHEET_SIZE = click.IntRange(1, 400)
 
@@ -217,10 +220,11 @@ def search(
         matches = similarity.search(collection, target, chosen, by=by, origin=origin)
         rows = ((own.frame, own.id, distance) for own, distance in matches)
         _write_table(folder / "matches.csv", ("frame", "id", "distance"), rows)
-        shown = [own for own, _ in matches[:top]]
-        tiles = outline_tiles(origin, [target], chosen) + outline_tiles(collection, shown, chosen)
-        captions = [f"like {target}", *(f"{own}  {distance:.3g}" for own, distance in matches[:top])]
-        _write_picture(folder / "matches.jpg", contact_sheet(tiles, captions))
+        if _has_pictures(collection):
+            shown = [own for own, _ in matches[:top]]
+            tiles = outline_tiles(origin, [target], chosen) + outline_tiles(collection, shown, chosen)
+            captions = [f"like {target}", *(f"{own}  {distance:.3g}" for own, distance in matches[:top])]
+            _write_picture(folder / "matches.jpg", contact_sheet(tiles, captions))
     click.echo(f"Ranked {len(matches)} by {by}. Wrote {out}")
 
 
@@ -263,10 +267,11 @@ def cluster(
         found = dict(enumerate(similarity.cluster(collection, groups, chosen, by=by, seed=seed), 1))
         rows = ((own.frame, own.id, number, distance) for number, group in found.items() for own, distance in group)
         _write_table(folder / "groups.csv", ("frame", "id", "group", "distance"), rows)
-        tiles = iter(outline_tiles(collection, [own for group in found.values() for own, _ in group[:top]], chosen))
-        for number, group in found.items():
-            captions = [str(own) for own, _ in group[:top]]
-            _write_picture(folder / f"group-{number}.jpg", contact_sheet([next(tiles) for _ in captions], captions))
+        if _has_pictures(collection):
+            tiles = iter(outline_tiles(collection, [own for group in found.values() for own, _ in group[:top]], chosen))
+            for number, group in found.items():
+                captions = [str(own) for own, _ in group[:top]]
+                _write_picture(folder / f"group-{number}.jpg", contact_sheet([next(tiles) for _ in captions], captions))
     click.echo(f"Groups of {', '.join(str(len(group)) for group in found.values())} by {by}. Wrote {out}")
 
 
@@ -274,6 +279,14 @@ def _open(model: "Model", source: Path, finding: dict[str, Any]) -> "Collection"
     from ism_perception.describe.collection import open_collection
 
     return open_collection(model, source, progress=True, **finding)
+
+
+def _has_pictures(collection: "Collection") -> bool:
+    from ism_perception.describe.collection import NO_PICTURES
+
+    if collection.source is None:
+        logger.warning("%s: no contact sheet, because %s", collection.path, NO_PICTURES)
+    return collection.source is not None
 
 
 def _write_table(out: Path | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -21,6 +21,8 @@ from ism_perception.scene import Landmarks
 if TYPE_CHECKING:
     from ism_perception.model import Model
 
+NO_PICTURES = "the frames are neither in it nor where they were; run `ism detect` again with --keep-images"
+
 
 class Instance(NamedTuple):
     """One detection: its frame's name, its id there, and its outline."""
@@ -43,7 +45,7 @@ class Collection:
     """The names of all frames, even those with no instance."""
     instances: Sequence[Instance]
     source: Path | None
-    """The photos, video or bag, if known."""
+    """The photos, video or bag; None if they are no longer to be had."""
     topic: str | None = None
 
     def best(self) -> dict[str, Instance]:
@@ -60,11 +62,8 @@ class Collection:
 
     def pictures(self, instances: Sequence[Instance]) -> Iterator[tuple[int, Array]]:
         """(index into `instances`, its frame's image), in the order of the frames."""
-        if self.source is None or not self.source.exists():
-            raise InputError(
-                f"{self.path}: its pictures are not in it, nor at {self.source or 'a known place'}; "
-                f"run `ism detect` again with --keep-images"
-            )
+        if self.source is None:
+            raise InputError(f"{self.path}: {NO_PICTURES}")
         waiting: dict[str, list[int]] = {}
         for index, own in enumerate(instances):
             waiting.setdefault(own.frame, []).append(index)
@@ -95,6 +94,7 @@ def open_collection(
             raise InputError(f"{path}: these results are already made; give the camera and height to `ism detect`")
         found = _read(path, model, min_score)
         source, topic = (path, None) if (path / "images").is_dir() else (recorded_source(path), topic)
+        source = source if source and source.exists() else None
     else:
         from ism_perception.pipeline import Pipeline
 

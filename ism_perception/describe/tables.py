@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PureWindowsPath
@@ -13,7 +14,10 @@ from ism_perception.data.text import listing, read_text
 from ism_perception.errors import InputError
 
 MAX_LABEL_BYTES = 16 * 2**20
-_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
+_DELIMITERS = ",;\t|"
+# Where a spreadsheet would start a formula. In many countries it also starts a new cell at a semicolon.
+_FORMULA = re.compile(r"(^|;)(?=[\s\"]*[-=+@])")
+_DISARMED = re.compile(r"(^|;)'(?=[\s\"]*[-=+@])")
 
 
 def write_table(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -25,8 +29,7 @@ def _cell(value: object) -> object:
     if isinstance(value, float):
         return "" if math.isnan(value) else round(value, 3)
     if isinstance(value, str):
-        text = value.replace("\r", " ")
-        return f"'{text}" if text.lstrip().startswith(_FORMULA) else text
+        return _FORMULA.sub(r"\1'", re.sub(r"[\t\r\n]", " ", value))
     return value
 
 
@@ -49,7 +52,7 @@ def read_labels(path: Path | str) -> dict[str, str]:
 def _read_rows(path: Path) -> list[tuple[int, str, str]]:
     """(line, frame, label) below the header, which also shows what separates the columns."""
     text = unicodedata.normalize("NFC", read_text(path))
-    for delimiter in ",;\t|":
+    for delimiter in _DELIMITERS:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
         rows = ([_text(cell) for cell in row] for row in reader)
         try:
@@ -63,11 +66,14 @@ def _read_rows(path: Path) -> list[tuple[int, str, str]]:
         frame, label, found = header.index("frame"), header.index("label"), []
         try:
             for row in rows:
-                if not any(row) or row[0].startswith("#") or [cell.lower() for cell in row] == header:
+                if not any(row) or [cell.lower() for cell in row] == header:
                     continue
-                if len(row) <= frame or any(row[len(header) :]):
+                if len(row) == 1 and not row[0].startswith("#") and any(other in row[0] for other in _DELIMITERS):
+                    raise csv.Error(f"its cells are not separated by {delimiter!r}")
+                if any(row[len(header) :]):
                     raise csv.Error(f"got {len(row)} cells; put a text that holds {delimiter!r} in quotes")
-                if len(row) > label and row[label]:
+                row += [""] * len(header)
+                if row[label]:
                     found.append((reader.line_num, row[frame], row[label]))
         except csv.Error as error:
             raise InputError(f"{path}, line {reader.line_num}: expected a row like its header, but: {error}") from None
@@ -76,8 +82,7 @@ def _read_rows(path: Path) -> list[tuple[int, str, str]]:
 
 
 def _text(cell: str) -> str:
-    text = " ".join(cell.split())
-    return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA) else text
+    return _DISARMED.sub(r"\1", " ".join(cell.split()))
 
 
 def match_frames(typed: Iterable[str], frames: Sequence[str]) -> dict[str, str]:

@@ -44,8 +44,9 @@ class OutlineModel:
 
     def localize(self, close_up: CloseUp, image_size: tuple[int, int]) -> Landmarks:
         """The outline of a close-up's object, as points of the image, whose (width, height) is `image_size`."""
-        window = close_up.window
-        view, side = divmod(int(np.einsum("vg,g->v", self.chooser, _glance(close_up)).argmax()), 2)
+        window, glance = close_up.window, _glance(close_up)
+        expect(self.chooser[:0], np.float32, (0, len(glance)), "the view chooser")
+        view, side = divmod(int(np.einsum("vg,g->v", self.chooser, glance).argmax()), 2)
         flipped = window.mirrored if self.symmetric[view] else bool(side)
         shape = self.shapes[view]
 
@@ -69,7 +70,7 @@ class OutlineModel:
 
 @kernel
 def _judge(points: Array, scores: Array, anchors: Array, found: bool, width: int, height: int) -> tuple[Array, Array]:
-    """Each landmark's confidence and visibility. Those on or beyond the frame's border are cut off, and move into it."""
+    """Each landmark's confidence and visibility. One on or beyond the frame's border is cut off, and moves in."""
     confidences, visible = np.empty(len(points), np.float32), np.empty(len(points), np.bool_)
     for i in range(len(points)):
         x, y = points[i, 0], points[i, 1]

@@ -1,0 +1,95 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from creatures import SIZE, annotated, close_up, creature, ring, training_set, without_figure
+
+from ism_perception import model_file
+from ism_perception.errors import InputError
+from ism_perception.evaluation.shapes import outline_rms
+from ism_perception.loops.model import OutlineModel, train_outlines
+
+
+@pytest.fixture(scope="module")
+def masks():
+    rng = np.random.default_rng(0)
+    return [creature(rng, mirrored=k % 3 == 0)[0] for k in range(30)]
+
+
+@pytest.fixture(scope="module")
+def outlines(masks):
+    return train_outlines(*training_set(masks), seed=0)
+
+
+def ellipse(axes):
+    return cv2.ellipse(np.zeros(SIZE[::-1], np.uint8), (160, 130), axes, 0, 0, 360, 1, -1)
+
+
+def test_new_outlines_hug_the_contour_and_correspond_in_any_mirror(outlines):
+    rng, distances, sides = np.random.default_rng(1), [], set()
+    for k in range(16):
+        mask, places = creature(rng, mirrored=k % 2 == 1)
+        found = outlines.localize(close_up(mask, mirrored=k % 4 > 1), SIZE)
+        assert outline_rms(found.points, annotated(mask)) < 0.6
+        assert found.visible.mean() > 0.95 and found.confidences.mean() > 0.6
+        distances.append(np.linalg.norm(found.points[:, None] - places, axis=2))
+        sides.add(found.mirrored ^ (k % 2 == 1))
+    assert np.max(distances, 0).min(0).max() < 8
+    assert len(sides) == 1
+
+
+def test_landmarks_beyond_the_frame_are_cut_off(outlines):
+    own = close_up(creature(np.random.default_rng(1), tail=70)[0])
+    whole, cut = outlines.localize(own, SIZE), outlines.localize(own, (240, SIZE[1]))
+    beyond = whole.points[:, 0] > 238
+    assert beyond.any() and (cut.visible == whole.visible & ~beyond).all()
+    assert cut.points[:, 0].max() == 239
+
+
+def test_the_landmarks_of_a_missing_head_are_doubted(outlines):
+    mask = creature(np.random.default_rng(1))[0]
+    whole = outlines.localize(close_up(mask), SIZE)
+    box, head = annotated(mask).box, whole.points[:, 0] < 75
+    mask[:, :105] = 0
+    found = outlines.localize(close_up(mask, box=box), SIZE)
+    assert found.visible[head].mean() < 0.5 < 0.9 < found.visible[whole.points[:, 0] > 130].mean()
+
+
+def test_an_empty_figure_gives_an_outline_that_claims_nothing(outlines, masks):
+    found = outlines.localize(without_figure(close_up(masks[1])), SIZE)
+    assert np.isfinite(found.points).all() and not found.visible.any() and not found.confidences.any()
+
+
+def test_each_view_has_its_own_landmarks(masks):
+    model = train_outlines(*training_set(masks + [ellipse((40 + k % 8, 90)) for k in range(22)]), seed=0)
+    side, front = creature(np.random.default_rng(1))[0], ellipse((43, 88))
+    found = [model.localize(close_up(mask, mirrored=True), SIZE) for mask in (side, front)]
+    assert [own.view for own in found] == [0, 1] and not found[1].mirrored
+    assert outline_rms(found[1].points, annotated(front)) < 0.6
+
+
+@pytest.mark.parametrize("axes", [[(60, 60)], [(60, 60), (50, 50)], [(0, 0), (1, 1)], [(70, 0)] * 3], ids=str)
+@pytest.mark.parametrize("empty", [False, True])
+def test_few_round_or_tiny_objects_are_enough(axes, empty):
+    masks = [ellipse(own) for own in axes]
+    objects, close_ups = training_set(masks)
+    model = train_outlines(objects, [(k, without_figure(own) if empty else own) for k, own in close_ups], seed=0)
+    points = model.localize(close_up(masks[0]), SIZE).points
+    assert np.linalg.norm(points[:, None] - np.add(ring(400, axes[0]), (160, 130)), axis=2).min(1).max() < 3
+
+
+def test_the_same_seed_gives_the_same_small_file(outlines, masks, tmp_path):
+    model_file.write(tmp_path / "first.ism", outlines)
+    model_file.write(tmp_path / "second.ism", train_outlines(*training_set(masks), seed=0))
+    assert (tmp_path / "first.ism").read_bytes() == (tmp_path / "second.ism").read_bytes()
+    assert (tmp_path / "first.ism").stat().st_size < 100_000
+    read, own = model_file.read(tmp_path / "first.ism", OutlineModel), close_up(masks[0])
+    assert (read.localize(own, SIZE).points == outlines.localize(own, SIZE).points).all()
+
+
+def test_pieces_that_do_not_belong_together_are_refused(outlines, masks):
+    with pytest.raises(InputError, match="detector for each"):
+        replace(outlines, detectors=())
+    with pytest.raises(InputError, match="chooser"):
+        replace(outlines, chooser=outlines.chooser[:, 1:].copy()).localize(close_up(masks[0]), SIZE)

@@ -119,7 +119,8 @@ def scene_messages(
         if topics is None or topic in topics:
             messages[topic] = image_message(make, header, array)
     if camera is not None and (topics is None or DEPTH_INFO in topics):
-        messages[DEPTH_INFO] = camera_info_message(make, header, camera, scene.depth.shape[::-1])
+        height, width = scene.depth.shape
+        messages[DEPTH_INFO] = camera_info_message(make, header, camera, (width, height))
     return messages
 
 
@@ -170,7 +171,8 @@ def _road_motion(velocity: Array | None, mounting: Mounting | None) -> dict[str,
 
 def _landmarks(make: Make, landmarks: Landmarks) -> list[Message]:
     positions = [None] * len(landmarks.points) if landmarks.positions is None else landmarks.positions.tolist()
-    columns = landmarks.names, landmarks.points.tolist(), landmarks.confidences.tolist(), landmarks.visible.tolist()
+    points, confidences = landmarks.points.astype(float).tolist(), landmarks.confidences.astype(float).tolist()
+    columns = landmarks.names, points, confidences, landmarks.visible.tolist()
     return [
         _ours(
             make, "Landmark", name=name, x=x, y=y, confidence=confidence, visible=visible, **_position(make, position)

@@ -1,6 +1,7 @@
 """Runs player, detector and recorder as three processes, on this machine only, and ends by itself.
 
 It is the graph of ``demo.launch.py``, for machines whose ROS 2 has no launch system.
+``make demo MODEL=... TOPIC=...`` reaches the options through the environment.
 """
 
 import json
@@ -39,9 +40,11 @@ def _stop(process: subprocess.Popen) -> None:
     help="Run INPUT, or rendered traffic, through a ROS graph. INPUT is a photo, a folder, a video or a bag."
 )
 @click.argument("source", metavar="[INPUT]", default="")
-@click.option("--model", default="car", show_default=True, help="A model file or a bundled model's name.")
+@click.option(
+    "--model", envvar="MODEL", default="car", show_default=True, help="A model file or a bundled model's name."
+)
 @click.option("--video", default="out/demo.mp4", show_default=True, help="The annotated video to write.")
-@click.option("--topic", default="", help="The image topic to read, in a bag that has several.")
+@click.option("--topic", envvar="TOPIC", default="", help="The image topic to read, in a bag that has several.")
 def main(source: str, model: str, video: str, topic: str) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     nodes: dict[str, dict[str, object]] = {
@@ -49,6 +52,11 @@ def main(source: str, model: str, video: str, topic: str) -> None:
         "detector": {"model": model},
         "player": {"input": source, "topic": topic, "observed": True, "lock_step": True, "clock": True},
     }
+    if not source:
+        from ism_perception.render.traffic import street
+
+        # A first run compiles the renderer. In the player, that would look to the detector like a dead camera.
+        street(1, size=(64, 48))[0]
     namespace, environment = f"/demo_{os.getpid()}", os.environ | private_network()
     with ExitStack() as stack:
         processes = []

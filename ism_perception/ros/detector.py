@@ -18,6 +18,7 @@ from ism_perception.errors import InputError
 from ism_perception.messages import Message, channel_topic
 from ism_perception.model import Model
 from ism_perception.pipeline import Pipeline
+from ism_perception.ros.health import explain
 from ism_perception.ros.outputs import Outputs
 from ism_perception.ros.parameters import warn_of_misspellings
 from ism_perception.ros.process import spin
@@ -27,7 +28,21 @@ from ism_perception.ros.stream import Arrival, Stream
 from ism_perception.ros.worker import Worker
 from ism_perception_msgs.srv import Detect
 
-SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
+SUCCESS = TransitionCallbackReturn.SUCCESS
+Transition = Callable[["Detector", LifecycleState], TransitionCallbackReturn]
+
+
+def _logging_errors(transition: Transition) -> Transition:
+    """rclpy drops a transition's exception in silence. After an error, `on_error` leaves the node unconfigured."""
+
+    def logged(node: "Detector", state: LifecycleState) -> TransitionCallbackReturn:
+        try:
+            return transition(node, state)
+        except Exception as error:
+            node.get_logger().error(explain(error))
+            return TransitionCallbackReturn.ERROR
+
+    return logged
 
 
 class Detector(LifecycleNode):
@@ -56,17 +71,15 @@ class Detector(LifecycleNode):
         self._ignore_sim_clock()
         self._survive_invalid_transitions()
 
+    @_logging_errors
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
-        try:
-            pipeline, channels = self._load(self._values["model"])
-        except (InputError, OSError) as error:
-            self.get_logger().error(str(error))
-            return FAILURE
+        pipeline, channels = self._load(self._values["model"])
         for stream in self._streams:
             stream.outputs = Outputs(self, stream.settings.name)
         self._use(pipeline, channels)
         return SUCCESS
 
+    @_logging_errors
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._active = True
         for stream in self._streams:
@@ -137,8 +150,8 @@ class Detector(LifecycleNode):
         try:
             values = {p.name: self._specs[p.name].read(p.name, p.value) for p in parameters if p.name in self._specs}
             loaded = self._load(values["model"]) if "model" in values and self._pipeline is not None else None
-        except (InputError, OSError) as error:
-            self.get_logger().error(f"{error}; nothing has changed")
+        except Exception as error:
+            self.get_logger().error(f"{explain(error)}; nothing has changed")
             return SetParametersResult(successful=False, reason=str(error))
         self._worker.finish()
         self._values |= values

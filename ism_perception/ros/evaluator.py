@@ -35,7 +35,8 @@ def join(
 
     Both are in order of their stamps. All of `results` is read.
     """
-    answers, names = iter(results), (BACKGROUND,)
+    answers = iter(results)
+    names: tuple[str, ...] = (BACKGROUND,)
     stamp, scene = next(answers, (math.inf, None))
     previous = -math.inf
     for truth in truths:

@@ -1,13 +1,17 @@
 """What happened to one camera's frames, for the log and for /diagnostics."""
 
+import math
 import re
 import threading
 import time
+import traceback
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Mapping
 from statistics import median
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+
+from ism_perception.errors import InputError
 
 COUNTS = ("received", "answered", "dropped", "refused", "ignored")
 """Every frame is `received`, even one that the middleware lost, and then ends as one of the others."""
@@ -18,6 +22,11 @@ _WINDOW = 5
 """Reports over which rates and times are taken."""
 _LINGER = 3.0
 """Seconds for which a refused frame stays in the status."""
+
+
+def explain(error: Exception) -> str:
+    """One line for bad input, and the traceback for a fault of ours."""
+    return str(error) if isinstance(error, (InputError, OSError)) else "".join(traceback.format_exception(error))
 
 
 class Health:
@@ -47,8 +56,11 @@ class Health:
         self.report("frame", DiagnosticStatus.ERROR, cause, lasting=_LINGER)
         self.count("refused")
 
-    def report(self, subject: str, level: bytes, text: str | None, *, lasting: float = float("inf")) -> None:
-        """Set the present problem with `subject`, or clear it with None. A problem is logged once in a while."""
+    def report(self, subject: str, level: bytes, text: str | None, *, lasting: float = math.inf) -> None:
+        """Set the present problem with `subject`, or clear it with None.
+
+        One that lasts until it is cleared is logged once, and one that passes by itself once in a while.
+        """
         now = time.monotonic()
         with self._lock:
             if text is None:
@@ -57,10 +69,11 @@ class Health:
             self._problems[subject] = level, text, now + lasting
             cause = re.sub(r"\d+", "", text)
             self._logged = {each: when for each, when in self._logged.items() if now - when < _REPEAT}
-            if cause in self._logged:
-                return
-            self._logged[cause] = now
-        self._log(text)
+            is_new = cause not in self._logged
+            if is_new or math.isinf(lasting):
+                self._logged[cause] = now
+        if is_new:
+            self._log(text)
 
     def status(self, name: str, hardware: str, facts: Mapping[str, str]) -> DiagnosticStatus:
         """The present status. Call it at a steady rate."""

@@ -6,6 +6,7 @@ from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
 from rclpy.validate_topic_name import validate_topic_name
 
 from ism_perception.errors import InputError
@@ -39,13 +40,13 @@ class Input:
         values = declare(node, {f"qos_overrides.{topic}.subscription.{key}": spec for key, spec in QOS.items()})
         self._chosen = {key: value for key, value in zip(QOS, values.values(), strict=True) if value != _AUTO}
         self._policies = {"reliability": "reliable", "durability": "volatile"} | self._chosen
-        self._subscription = None
-        self._publishers = self._sequence = 0
+        self._subscription: Subscription | None = None
+        self._sequence = 0
 
     def match(self) -> None:
         """Subscribe, or subscribe again if the topic's publishers now need other policies."""
         offers = [each.qos_profile for each in self._node.get_publishers_info_by_topic(self.topic)]
-        self._publishers, policies = len(offers), self._policies
+        policies = self._policies
         if offers:
             reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
             kept = self._latched and all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
@@ -61,7 +62,7 @@ class Input:
                 reliability=ReliabilityPolicy.get_from_short_key(policies["reliability"]),
                 durability=DurabilityPolicy.get_from_short_key(policies["durability"]),
             )
-            events = SubscriptionEventCallbacks(incompatible_qos=lambda _: self._subscription and self.match())
+            events = SubscriptionEventCallbacks(incompatible_qos=lambda _: self.match() if self._subscription else None)
             self._subscription = self._node.create_subscription(
                 self._kind, self.topic, self._on_message, qos, event_callbacks=events
             )
@@ -74,7 +75,8 @@ class Input:
     def _on_message(self, message: Message, info: dict) -> None:
         # A publisher numbers its messages. With several publishers the numbers say nothing.
         previous, self._sequence = self._sequence, info["publication_sequence_number"] or 0
-        self._receive(message, max(self._sequence - previous - 1, 0) if previous and self._publishers <= 1 else 0)
+        gap = self._sequence - previous - 1 if previous else 0
+        self._receive(message, gap if gap > 0 and self._node.count_publishers(self.topic) <= 1 else 0)
 
 
 def resolve(node: Node, topic: str) -> str:

@@ -36,7 +36,7 @@ class Spec:
 
     def read(self, name: str, value: Any) -> Any:
         """`value` in the parameter's own type: 1 for 1.0 and 'car' for ['car'] are fine."""
-        kind = type(self.default)
+        kind: type = type(self.default)
         if self.limits:
             number = value if type(value) in (int, float) else math.nan
             if (self.limits[0] <= number <= self.limits[1] and kind(number) == number) or (

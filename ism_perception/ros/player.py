@@ -1,9 +1,11 @@
 """The `player` node: a photo, a folder, a video, a bag or rendered traffic, as a camera."""
 
 import itertools
+import math
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
@@ -25,6 +27,7 @@ PARAMETERS = {
     "input": Spec("", "A photo, a folder, a video or a bag. Empty plays rendered traffic."),
     "topic": Spec("", "The image topic, in a bag that has several."),
     "camera_info": Spec("", "A calibration file, in place of the input's own."),
+    "rectified": Spec(False, "Whether the input is rectified, so that its calibration's P applies."),
     "frame_id": Spec("camera_optical_frame", "The frame in the headers."),
     "fps": Spec(10.0, "Frames a second of an input that has no times of its own.", limits=(0.001, 10_000)),
     "rate": Spec(1.0, "Speed as a multiple of real time; 0 for no pauses.", limits=(0, 10_000)),
@@ -50,7 +53,7 @@ class Player(Node):
         self._image = self.create_publisher(Image, "image", 5)
         self._clock_out = self.create_publisher(Clock, "/clock", 5) if self._values["clock"] else None
         self._answered: Header | None = None
-        self._answers = None
+        self._answers: Any = None
         if self._values["observed"]:
             self._sent = self.create_publisher(UInt32, SENT, LATCHED)
             self._answers = self.create_subscription(Header, TAKEN, self._on_answer, LATCHED)
@@ -60,20 +63,35 @@ class Player(Node):
             )
 
     def play(self) -> None:
-        frames = self._open()
+        values, frames = self._values, self._frames()
+        # Bad input is then reported at once, and the first frame is ready when the detector is.
+        first = next(frames)
         self._wait_for_listeners()
         count, start = 0, time.time()
-        for _ in itertools.count() if self._values["loop"] else range(1):
-            count += self._play_once(frames, start)
-            # Stamps that follow the wall clock must go on rising, even at a higher rate.
-            start = max(time.time(), self._last_stamp + 1 / self._values["fps"])
-            frames = self._open() if self._values["loop"] else ()
+        for frame, stamp, elapsed in self._paced(itertools.chain([first], frames)):
+            header = messages.header_message(make, stamp if values["clock"] else start + elapsed, values["frame_id"])
+            self._send(header, frame)
+            count += 1
+            if values["lock_step"]:
+                self._wait_for_answer(header, frame.name)
         self.get_logger().info(f"sent {count} frames")
-        if self._values["observed"]:
+        if values["observed"]:
+            self._wait_for_answer(header, frame.name)
             self._sent.publish(UInt32(data=count))
-            spin_until(self, lambda: not self.count_publishers(self.resolve_topic_name(TAKEN)), _PATIENCE)
+            spin_until(self, lambda: not self._answers.get_publisher_count(), _PATIENCE)
         else:
             spin(self, _SETTLE)
+
+    def _frames(self) -> Iterator[tuple[Frame, float]]:
+        """Each frame with its stamp, again and again if the input loops."""
+        while True:
+            index = -1
+            for index, frame in enumerate(self._open()):
+                yield frame, index / self._values["fps"] if frame.stamp is None else frame.stamp
+            if index < 0:
+                raise InputError(f"{self._values['input']}: expected at least one frame, got none")
+            if not self._values["loop"]:
+                return
 
     def _open(self) -> Iterable[Frame]:
         values = self._values
@@ -81,11 +99,15 @@ class Player(Node):
             from ism_perception.render.traffic import street
 
             return (annotated.frame for annotated in street(fps=values["fps"]))
-        camera = read_camera(Path(values["camera_info"]).expanduser()) if values["camera_info"] else None
-        return open_frames(Path(values["input"]).expanduser(), camera=camera, topic=values["topic"] or None)
+        path, calibration, rectified = Path(values["input"]).expanduser(), values["camera_info"], values["rectified"]
+        camera = read_camera(Path(calibration).expanduser(), rectified=rectified) if calibration else None
+        try:
+            return open_frames(path, camera=camera, topic=values["topic"] or None, rectified=rectified)
+        except InputError as error:
+            raise InputError(str(error).replace("--topic", "topic:=NAME (make demo TOPIC=NAME)")) from None
 
     def _wait_for_listeners(self) -> None:
-        def ready() -> bool:
+        def ready() -> object:
             if self._values["observed"] and self._answered is None:
                 return False
             return self._image.get_subscription_count() and (
@@ -97,29 +119,16 @@ class Player(Node):
             spin_until(self, ready)
         spin(self, _SETTLE)
 
-    def _play_once(self, frames: Iterable[Frame], start: float) -> int:
-        values, header, count = self._values, None, 0
-        for frame, stamp, since_first in self._paced(frames):
-            self._last_stamp = stamp if values["clock"] else start + since_first
-            header = messages.header_message(make, self._last_stamp, values["frame_id"])
-            self._send(header, frame)
-            count += 1
-            if values["lock_step"]:
-                self._wait_for_answer(header, frame.name)
-        if header is not None and self._answers is not None:
-            self._wait_for_answer(header, "the last one")
-        return count
-
-    def _paced(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, float, float]]:
-        """Each frame when it is due, with its stamp and the input's seconds since the first."""
-        due, elapsed, previous = 0.0, 0.0, None
-        for index, frame in enumerate(frames):
-            stamp = index / self._values["fps"] if frame.stamp is None else frame.stamp
-            step = 0.0 if previous is None else max(stamp - previous, 0.0)
+    def _paced(self, frames: Iterable[tuple[Frame, float]]) -> Iterator[tuple[Frame, float, float]]:
+        """Each frame when it is due, with its stamp and the input's seconds since the first, which never go back."""
+        rate, due, elapsed, previous = self._values["rate"] or math.inf, 0.0, 0.0, None
+        for frame, stamp in frames:
+            if previous is not None:
+                step = stamp - previous if stamp > previous else 1 / self._values["fps"]
+                due, elapsed = due + step / rate, elapsed + step
             # Time that was lost is not made up in a burst.
-            due = max(due + (step / self._values["rate"] if self._values["rate"] else 0.0), time.monotonic())
+            due, previous = max(due, time.monotonic()), stamp
             spin(self, due - time.monotonic())
-            previous, elapsed = stamp, elapsed + step
             yield frame, stamp, elapsed
 
     def _send(self, header: Header, frame: Frame) -> None:

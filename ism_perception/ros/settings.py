@@ -18,7 +18,7 @@ MAX_CAMERAS = 64
 NODE = {
     "model": Spec(("car",), "A model file or a bundled model's name, or a list of them.", live=True),
     "backbone": Spec("", "A folder with the bundled model's backbone, in place of the one from `ism prepare`."),
-    "min_score": Spec(0.5, "The lowest probability that is reported.", live=True, limits=(0.001, 1)),
+    "min_score": Spec(0.5, "The lowest probability that is reported.", live=True, limits=(0, 1)),
     "min_height": Spec(
         0,
         "The shortest object searched for, in pixels; 0 takes the model's.",

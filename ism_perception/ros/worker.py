@@ -5,11 +5,10 @@ publishes the last result.
 """
 
 import threading
-import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from ism_perception.errors import InputError
+from ism_perception.ros.health import explain
 from ism_perception.ros.stream import Arrival, Stream
 
 
@@ -65,10 +64,7 @@ def _attempt(arrival: Arrival, step: Callable[[], object]) -> bool:
     """Whether a step succeeded. One frame's failure never stops the stream."""
     try:
         step()
-    except InputError as error:
-        arrival.stream.health.refused(str(error))
-    except Exception:
-        arrival.stream.health.refused(f"{arrival.stream.image.topic}: a frame failed:\n{traceback.format_exc()}")
-    else:
-        return True
-    return False
+    except Exception as error:
+        arrival.stream.health.refused(explain(error))
+        return False
+    return True

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,12 @@ except ImportError as error:
 
     def pytest_pycollect_makemodule(module_path, parent):
         return WithoutRos.from_parent(parent, path=module_path)
+
+
+def pytest_configure(config):
+    if find_spec("launch_ros"):
+        # The launch system never closes its event loops, and they are collected during some later test.
+        config.addinivalue_line("filterwarnings", "ignore:unclosed (<socket|event loop):ResourceWarning")
 
 
 @pytest.fixture(scope="session")

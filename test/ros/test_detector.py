@@ -11,6 +11,7 @@ from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import GetParameters
 from ros_graph import Probe, Process, image_message, new_namespace, settled
+from sensor_msgs.msg import Image
 
 from ism_perception import messages
 from ism_perception.pipeline import Pipeline
@@ -73,7 +74,7 @@ def test_live_parameters_take_effect_and_accept_a_whole_number(probe, frame, sce
 def test_bad_values_are_refused_with_the_reason(probe):
     refusals = {
         "out of range": {"min_score": 1.5},
-        "min_score: expected a number from 0.001 to 1, got 2": {"min_score": 2},
+        "min_score: expected a number from 0 to 1, got 2": {"min_score": 2},
         "got 'high'": {"min_score": "high"},
         "got None": {"min_score": None},
         "got 40.5": {"min_height": 40.5},
@@ -114,6 +115,27 @@ def test_a_live_swap_to_another_model_and_to_several(probe, model, model_path, f
     finally:
         set_parameters(probe, model=str(model_path))
     assert len(set(both.part_names)) == 2 * len(model.part_names) - 1
+
+
+def test_a_users_own_channel_comes_and_goes_with_its_model(probe, model, model_path, frame, scene, tmp_path):
+    channels = model.detail.channels
+    (parts,) = [each for each in channels.discrete if each.name == "parts"]
+    channels = replace(channels, discrete=(*channels.discrete, replace(parts, name="rust level")))
+    rusty = replace(model, detail=replace(model.detail, channels=channels))
+    rusty.save(tmp_path / "rusty.ism")
+    expected, topic = Pipeline(rusty, channels=["rust level"])(frame.image), "ism/channels/rust_level/image"
+    labels = probe.collect(messages.LABELS, Labels, LATCHED)
+    probe.listen(topic, Image)
+    try:
+        assert set_parameters(probe, model=str(tmp_path / "rusty.ism")).successful
+        values = messages.image_array(probe.ask(image_message(frame.image))[topic])
+        (channel,) = probe.wait(lambda: labels and labels[-1].channels)
+    finally:
+        set_parameters(probe, model=str(model_path))
+    np.testing.assert_array_equal(values, expected.channels["rust level"])
+    assert values.max() > 1
+    assert (channel.name, *(label.name for label in channel.labels)) == ("rust level", *scene.part_names)
+    probe.wait(lambda: not probe.node.count_publishers(f"{probe.namespace}/{topic}"))
 
 
 def test_one_thread_computes_and_an_idle_detector_rests(detector, probe, frame):

@@ -1,9 +1,11 @@
 """The player, and evaluation through the live graph."""
 
 import json
+import time
 from contextlib import ExitStack
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from checks import FRAMES, check_replay, traffic, write_bag
@@ -93,12 +95,30 @@ def test_a_looping_player_repeats_the_bags_frames_and_clock(bag):
     np.testing.assert_allclose(infos[0].k, traffic().camera.matrix.ravel())
 
 
-def test_real_bags_run_and_their_depth_is_refused(data, detector):
-    for name in ("spot_raw.bag", "spot_compressed.bag"):
-        bag = data / "bags" / name
-        with Process.node("player", detector.namespace, input=str(bag), lock_step=True, rate=0) as player:
-            assert player.wait() == 0
-            assert "sent " in player.log
-    with Process.node("player", detector.namespace, input=str(data / "bags" / "spot_compressedDepth.bag")) as player:
-        assert player.wait() == 1
-        assert "depth" in player.log.replace("spot_compressedDepth.bag", "")
+def test_one_looping_photo_is_an_uncalibrated_camera_at_its_rate(tmp_path):
+    cv2.imwrite(str(tmp_path / "photo.png"), np.zeros((8, 8, 3), np.uint8))
+    namespace, start = new_namespace(), time.time()
+    with Probe(namespace, ()) as probe:
+        infos, images = probe.collect("camera_info", CameraInfo), probe.collect("image", Image)
+        with Process.node("player", namespace, input=str(tmp_path / "photo.png"), loop=True, fps=20):
+            probe.wait(lambda: infos and len(images) >= 10)
+            stamps = [messages.stamp_seconds(image.header) for image in images]
+            assert start < stamps[0] < stamps[-1] <= time.time()
+    np.testing.assert_allclose(np.diff(stamps), 0.05, atol=1e-5)
+    assert not infos[0].k.any()
+
+
+@pytest.mark.parametrize(
+    ("name", "topic", "code", "text"),
+    [
+        ("spot_raw.bag", "/spot/camera/hand_color/image", 0, "sent 1 frames"),
+        ("spot_compressed.bag", "/spot/camera/frontleft/image/compressed", 0, "sent 1 frames"),
+        ("spot_raw.bag", "", 1, "/spot/camera/hand_mono/image with topic:="),
+        ("spot_raw.bag", "/spot/depth/frontleft/image", 1, "got depth"),
+    ],
+)
+def test_real_bags_run_and_their_depth_is_refused(data, detector, name, topic, code, text):
+    playing = {"input": str(data / "bags" / name), "topic": topic, "lock_step": True}
+    with Process.node("player", detector.namespace, **playing) as player:
+        assert player.wait() == code
+        assert text in player.log

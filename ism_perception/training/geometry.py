@@ -1,5 +1,7 @@
 """Trains what describes an accepted object from its close-up: its outline and its place in metres."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ism_perception.annotation import DEPTH, AnnotatedImage, AnnotatedObject
@@ -13,7 +15,11 @@ from ism_perception.training.detail import BOX_ERROR
 from ism_perception.training.views import CUTS, inside, jittered, relit
 from ism_perception.training.warping import size_of, warp
 from ism_perception.transfer.metric import MetricModel, train_metric
+from ism_perception.transfer.metric.model import cut_sides
 from ism_perception.transfer.metric.training import Example, StatedSize
+
+_SUBJECT = -1
+"""The id by which an object is found again in a view."""
 
 
 def train_outline_model(course: Course, inspector: Inspector) -> OutlineModel:
@@ -34,39 +40,53 @@ def train_metric_model(course: Course, inspector: Inspector, size: StatedSize | 
 
 
 def metric_examples(course: Course, inspector: Inspector, size: StatedSize | None) -> list[Example]:
-    """Close-ups of every object that has a scale: whole, and cut off by a frame that is drawn in around it."""
-    rng = course.rng("metric")
-    subjects = [
-        (photo, own)
-        for photo in course.views.photos
-        for own in photo.objects
-        if size is not None or (photo.frame.camera is not None and (DEPTH in own.channels or own.cuboid is not None))
-    ]
-    subjects = [pair for pair in subjects if size_of(pair[1]) >= 28] or subjects
-    examples, total = [], course.scaled(900)
-    for turn in course.rounds(900, 6) if subjects else ():
-        photo, own = subjects[turn * len(subjects) // total]
-        if rng.random() < 0.4:
-            photo, own = _cut_off(photo, own, rng)
+    """Close-ups of the objects that have a scale: as they are, partly hidden, and cut off by a frame."""
+    rng, views = course.rng("metric"), course.views
+    subjects = [(views.photos[index], own) for index, own in views._subjects]
+    measured = np.array(
+        [
+            photo.frame.camera is not None and (DEPTH in own.channels or own.cuboid is not None)
+            for photo, own in subjects
+        ]
+    )
+    chances = views._chances * (measured | (size is not None))
+    if not chances.any():
+        return []
+    # The objects that a frame cuts off are mostly the near ones, and perspective makes those look different.
+    near = chances * [min(size_of(own), 200) for _, own in subjects]
+    cuts = rng.random(course.scaled(900)) < 0.4
+    picks = np.where(cuts, *(rng.choice(len(subjects), len(cuts), p=each / each.sum()) for each in (near, chances)))
+    examples = []
+    for _, turn in zip(course.rounds(900, 6), picks.argsort(kind="stable"), strict=True):
+        photo, own = subjects[picks[turn]]
+        view = None
+        if cuts[turn] and not any(cut_sides(own.box, _size(photo))):
+            view = _framed(photo, own, np.multiply(CUTS[rng.integers(len(CUTS))], rng.uniform(0.05, (0.75, 0.6))))
+        elif measured[picks[turn]] and rng.random() < 0.35 and (view := _framed(photo, own, np.zeros(2))).objects:
+            view = views._hidden(view, view.objects[0], rng)
+        if view is not None and view.objects and view.objects[0].id == _SUBJECT:
+            photo, own = view, view.objects[0]
         close_up = _close_up(inspector, photo, own, rng.random() < 0.5, rng)
-        examples.append((own, photo.frame.camera, close_up, (photo.frame.image.shape[1], photo.frame.image.shape[0])))
+        examples.append((own, photo.frame.camera, close_up, _size(photo)))
     return examples
 
 
-def _cut_off(
-    photo: AnnotatedImage, own: AnnotatedObject, rng: np.random.Generator
-) -> tuple[AnnotatedImage, AnnotatedObject]:
-    box, (across, down) = np.array(own.box), CUTS[rng.integers(len(CUTS))]
+def _size(photo: AnnotatedImage) -> tuple[int, int]:
+    return photo.frame.image.shape[1], photo.frame.image.shape[0]
+
+
+def _framed(photo: AnnotatedImage, own: AnnotatedObject, cuts: Array) -> AnnotatedImage:
+    """The object alone in a frame whose border has moved in by (x, y) `cuts` of its sides, signed as in `CUTS`."""
+    box = np.array(own.box)
     sides = box[2:] - box[:2]
     frame = inside(box + np.r_[-sides, sides] / 4, photo.frame.image)
-    if across:
-        frame[1 - across] = box[1 - across] + across * sides[0] * rng.uniform(0.05, 0.6)
-    if down:
-        frame[3] = box[3] - sides[1] * rng.uniform(0.05, 0.4)
+    for axis in np.flatnonzero(cuts):
+        edge = axis + 2 * (cuts[axis] < 0)
+        frame[edge] = box[edge] + cuts[axis] * sides[axis]
     x0, y0, x1, y1 = np.r_[np.floor(frame[:2]), np.ceil(frame[2:])].astype(int).tolist()
-    alone = AnnotatedImage(frame=photo.frame, objects=(own,))
-    view = warp(alone, np.array([[1.0, 0, -x0], [0, 1, -y0]]), (x1 - x0, y1 - y0))
-    return (view, view.objects[0]) if view.objects else (photo, own)
+    depth = {name: channel for name, channel in own.channels.items() if name == DEPTH}
+    alone = AnnotatedImage(frame=photo.frame, objects=(replace(own, id=_SUBJECT, channels=depth),))
+    return warp(alone, np.array([[1.0, 0, -x0], [0, 1, -y0]]), (x1 - x0, y1 - y0))
 
 
 def _close_up(

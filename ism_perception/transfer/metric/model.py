@@ -11,15 +11,17 @@ import numpy as np
 
 from ism_perception.arrays import Array, Box
 from ism_perception.camera import Camera, Mounting
-from ism_perception.closeup import CloseUp
+from ism_perception.closeup import MARGIN, CloseUp, Window
 from ism_perception.errors import InputError
-from ism_perception.kernels import expect
+from ism_perception.kernels import expect, kernel
 from ism_perception.scene import Cuboid
 from ism_perception.transfer.metric.ridge import Ridge
-from ism_perception.transfer.metric.sight import Sight, cross, length
+from ism_perception.transfer.metric.sight import Sight, sight_of
 
-CUES = 8
-"""How many numbers about the box precede the close-up's summary in the features."""
+CUES, ASPECT = 8, 5
+"""How many numbers about the box precede the close-up's summary in the features, and which is the log aspect."""
+NEAR_BORDER = 0.06
+"""A hypothesis counts as cut off when it ends within this share of its own side from the image's border."""
 
 # The targets of `MetricModel.body`: metres from the middle of the visible surface to the centre, along the sight's
 # axes; and the logarithms of length, width and height.
@@ -38,12 +40,12 @@ def harmonics(heading: Array | float) -> Array:
     return np.stack([np.cos(heading), np.sin(heading), np.cos(2 * heading), np.sin(2 * heading)], -1)
 
 
-_HARMONICS = harmonics(_ANGLES) * (1, 1, 2, 2)
+_HARMONICS = (harmonics(_ANGLES) * (1, 1, 2, 2)).T.astype(np.float32, order="C")
 
 
 def likeliest_heading(predicted: Array) -> Array:
     """The headings that fit (..., 4) predicted `harmonics` best."""
-    return _ANGLES[(predicted @ _HARMONICS.T).argmax(-1)]
+    return _ANGLES[predicted.dot(_HARMONICS).argmax(-1)]
 
 
 def cut_sides(box: Box, image_size: tuple[int, int]) -> tuple[bool, bool, bool, bool]:
@@ -51,15 +53,31 @@ def cut_sides(box: Box, image_size: tuple[int, int]) -> tuple[bool, bool, bool, 
     return box[0] <= 1, box[1] <= 1, box[2] >= image_size[0] - 2, box[3] >= image_size[1] - 2
 
 
+def _framed_sides(window: Window) -> tuple[float, float]:
+    """The width and height in pixels of the box that a window was put around."""
+    return abs(window.x1 - window.x0) * (1 - 2 * MARGIN), (window.y1 - window.y0) * (1 - 2 * MARGIN)
+
+
+def framed_share(close_up: CloseUp, box: Box) -> float:
+    """The height that a close-up frames, over that of the mask's box. A summary tells the extent of the former."""
+    return _framed_sides(close_up.window)[1] / (box[3] - box[1])
+
+
 def features_of(close_up: CloseUp, box: Box, image_size: tuple[int, int], sight: Sight | None) -> Array:
-    """(CUES + S,) float32. Without a sight, the box's pixels stand in for its angles."""
-    left, top, right, bottom = cut_sides(box, image_size)
-    if close_up.window.mirrored:
-        left, right = right, left
-    aspect = math.log((box[2] - box[0]) / (box[3] - box[1]) if sight is None else sight.width / sight.height)
-    beside, level = left or right, top or bottom
-    cues = [left, right, top, bottom, beside and level, aspect, aspect * beside, aspect * level]
-    return np.concatenate([np.array(cues, np.float32), close_up.summary])
+    """(CUES + S,) float32, which start with whether the close-up's left, top, right and bottom are cut off.
+
+    Without a sight, pixels stand in for angles.
+    """
+    window, reach = close_up.window, NEAR_BORDER - MARGIN / (1 - 2 * MARGIN)
+    width, height = _framed_sides(window)
+    left, right = (min(x, image_size[0] - x) <= reach * width for x in (window.x0, window.x1))
+    top, bottom = (min(y, image_size[1] - y) <= reach * height for y in (window.y0, window.y1))
+    stretch = 1 if sight is None else sight.width / sight.height * (box[3] - box[1]) / (box[2] - box[0])
+    aspect, beside, level = math.log(stretch * width / height), left or right, top or bottom
+    features = np.empty(CUES + len(close_up.summary), np.float32)
+    features[:CUES] = left, top, right, bottom, beside and level, aspect, aspect * beside, aspect * level
+    features[CUES:] = close_up.summary
+    return features
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -68,7 +86,7 @@ class MetricModel:
 
     whole_extent: Ridge
     cut_extent: Ridge
-    """The logarithm of the box's height in metres at the visible surface, for objects inside the frame and cut off."""
+    """The logarithm of the metres of height that a close-up frames, for objects inside the image and cut off."""
     body: Ridge
     """The centre's `OFFSET` and the `SIZE`."""
     pose: Ridge | None
@@ -109,42 +127,38 @@ class MetricModel:
         `mask` and `relative_depth`, from `behind_centre`, are box-sized. The centre is placed so that
         `absolute_depth` puts that surface at the estimated distance.
         """
-        sight = Sight.of(box, camera, close_up.window.mirrored)
+        sight = sight_of(box, camera, close_up.window.mirrored)
         features = features_of(close_up, box, image_size, sight)
-        cut = any(cut_sides(box, image_size))
+        cut = any(features[:4].tolist())
         least, greatest = self.extent_range.tolist()
-        log_extent = float((self.cut_extent if cut else self.whole_extent)(features)[0])
-        distance = math.exp(min(max(log_extent, least), greatest)) / sight.height
-        body = self.body(features).astype(np.float64)
-        (right, down, behind), size = body[OFFSET].tolist(), np.exp(body[SIZE])
-        behind = max(behind, 0.0)
-        spread, *offset_spread = self.deviations[int(cut)].tolist()
+        log_extent = (self.cut_extent if cut else self.whole_extent)(features).item()
+        distance = math.exp(min(max(log_extent, least), greatest)) / (sight.height * framed_share(close_up, box))
+        body = self.body(features).tolist()
+        (right, down, behind), size = body[OFFSET], [math.exp(value) for value in body[SIZE]]
+        spread, x, y, z = self.deviations[int(cut)].tolist()
 
         scale = 1.0
         if camera.mounting is not None:
-            centre = np.array([right, down, distance + behind]) @ sight.axes
-            scale, spread = _stand_on_road(centre, size[2], spread, offset_spread[1], camera.mounting)
+            centre = np.dot((right, down, distance + behind), sight.axes)
+            scale, spread = _stand_on_road(centre, size[2], spread, y, camera.mounting)
         if relative_depth is not None:
             behind = -_mean_on(relative_depth, mask, -behind)
-        distance *= scale
-        centre = np.array([right * scale, down * scale, max(distance + behind, distance / 2)]) @ sight.axes
-        covariance = (sight.axes.T * np.square(offset_spread)) @ sight.axes + spread**2 * centre[:, None] * centre
+        right, down, ahead = right * scale, down * scale, max(distance * scale + behind, distance * scale / 2)
+        centre = np.dot((right, down, ahead), sight.axes)
+        # Independent errors: of each offset, and of the distance, which moves the centre along its ray.
+        errors = np.dot(((x, 0, 0), (0, y, 0), (0, 0, z), (spread * right, spread * down, spread * ahead)), sight.axes)
 
         rotation, heading_deviation = None, None
         if self.pose is not None:
             pose = self.pose(features)
-            up = pose[UP] @ sight.axes if camera.mounting is None else camera.mounting.up
-            up = up / length(up)
-            heading = likeliest_heading(pose[HEADING])
-            rightward, away = sight.ground_axes(up)
-            forward = math.cos(heading) * rightward + math.sin(heading) * away
-            rotation = np.array([forward, cross(up, forward), up]).T
-            heading_deviation = float(np.interp(length(pose[HEADING]), *self.heading_deviations))
+            up = pose[UP].dot(sight.axes) if camera.mounting is None else camera.mounting.up
+            rotation = sight.rotation(up, float(likeliest_heading(pose[HEADING])))
+            heading_deviation = float(np.interp(math.hypot(*pose[HEADING].tolist()), *self.heading_deviations))
         return Cuboid(
             centre=centre,
-            size=size * scale,
+            size=np.array([scale * side for side in size]),
             rotation=rotation,
-            covariance=covariance,
+            covariance=errors.T.dot(errors),
             heading_deviation=heading_deviation,
         )
 
@@ -160,14 +174,17 @@ def _stand_on_road(
     drop = height / 2 - float(centre @ mounting.up)
     if not 0.4 < drop / mounting.height < 2.5:
         return 1.0, spread
-    road_variance = (vertical_spread**2 + (ROAD_SLOPE * length(centre)) ** 2) / drop**2
+    road_variance = (vertical_spread**2 + (ROAD_SLOPE * math.hypot(*centre)) ** 2) / drop**2
     trust = spread**2 / (spread**2 + road_variance)
     return (mounting.height / drop) ** trust, spread * math.sqrt(1 - trust)
 
 
+@kernel
 def _mean_on(values: Array, mask: Array, otherwise: float) -> float:
     """The mean of the known values on a mask, from about a thousand of its pixels."""
-    step = 1 + int(math.sqrt(mask.size) / 32)
-    sample = values[::step, ::step]
-    sample = sample[np.isfinite(sample) & mask[::step, ::step].astype(bool)]
-    return float(sample.sum()) / len(sample) if len(sample) else otherwise
+    step, total, count = 1 + int(math.sqrt(mask.size) / 32), 0.0, 0
+    for y in range(step // 2, min(mask.shape[0], values.shape[0]), step):
+        for x in range(step // 2, min(mask.shape[1], values.shape[1]), step):
+            if mask[y, x] and not math.isnan(values[y, x]):
+                total, count = total + values[y, x], count + 1
+    return total / count if count else otherwise

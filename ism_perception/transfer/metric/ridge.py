@@ -26,7 +26,7 @@ class Ridge:
         expect(self.bias, np.float32, (len(self.weights),), "regression bias")
 
     def __call__(self, features: Array) -> Array:
-        return self.weights @ features + self.bias
+        return self.weights.dot(features) + self.bias
 
 
 def fit_ridge(features: Array, scales: Array, targets: Array, groups: Array) -> tuple[Ridge, Array]:

@@ -11,33 +11,10 @@ import numpy as np
 
 from ism_perception.arrays import Array, Box
 from ism_perception.camera import Camera
+from ism_perception.kernels import kernel
 
-_NODES = np.linspace(0, 1, 4)
-_TO_CUBIC = np.linalg.inv(np.vander(_NODES))
-
-
-def cross(first: Array, second: Array) -> Array:
-    """`np.cross` of two 3-vectors, which takes twenty times as long."""
-    (a, b, c), (x, y, z) = first.tolist(), second.tolist()
-    return np.array([b * z - c * y, c * x - a * z, a * y - b * x])
-
-
-def length(vector: Array) -> float:
-    return math.hypot(*vector.tolist())
-
-
-def perpendicular(vector: Array, normal: Array) -> Array:
-    """The unit vector nearest to `vector` that is at right angles to the unit vector `normal`."""
-    vector = vector - vector.dot(normal) * normal
-    return vector / max(length(vector), 1e-12)
-
-
-def grid_rays(box: Box, camera: Camera, shares: Array) -> Array:
-    """(N, N, 3) rays through the points at (N,) `shares` of the way from a box's first pixel to its last."""
-    points = np.empty((len(shares), len(shares), 2))
-    points[..., 0] = box[0] + shares * (box[2] - box[0] - 1)
-    points[..., 1] = box[1] + shares[:, None] * (box[3] - box[1] - 1)
-    return camera.rays(points).reshape(len(shares), len(shares), 3)
+_NODES = 7
+_SHARES = np.stack(np.meshgrid(*[np.linspace(0, 1, _NODES)] * 2), -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,32 +26,95 @@ class Sight:
     width: float
     height: float
     """The box's sides in metres for each metre of distance."""
-    mirrored: bool
+    rays: Array
+    """(N, N, 3) rays with z = 1, on an even grid from edge to edge of the box."""
 
-    @classmethod
-    def of(cls, box: Box, camera: Camera, mirrored: bool = False) -> "Sight":
-        x0, y0, x1, y1 = (edge - 0.5 for edge in box)
-        x, y = (x0 + x1) / 2, (y0 + y1) / 2
-        rays = camera.rays(np.array([x0, y, x1, y, x, y0, x, y1]))
-        left, right, top, bottom = rays / np.sqrt((rays * rays).sum(1, keepdims=True))
-        ahead = left + right + top + bottom
-        ahead /= length(ahead)
-        across = perpendicular(right - left, ahead)
-        width, height = (
-            2 * length(end - start) / length(end + start) + 1e-9 for start, end in ((left, right), (top, bottom))
-        )
-        return cls(np.array([-across if mirrored else across, cross(ahead, across), ahead]), width, height, mirrored)
+    def depths(self, distances: Array, offset: float = 0.0) -> Array:
+        """Box-sized float32 metres along the optical axis, from metres along the line of sight beyond `offset`."""
+        return _depths(np.ascontiguousarray(distances, np.float32), offset, self.rays, self.axes[2])
 
-    def ground_axes(self, up: Array) -> tuple[Array, Array]:
-        """The directions right and away on a ground whose unit normal is `up`. Headings turn from right to away."""
-        right = perpendicular(self.axes[0], up)
-        return right, cross(right, up) if self.mirrored else cross(up, right)
+    def rotation(self, up: Array, heading: float) -> Array:
+        """(3, 3) columns forward, left and up of an object that is turned by `heading` from facing right to away."""
+        return _rotation(self.axes, up, heading)
+
+    def heading(self, rotation: Array) -> float:
+        """The inverse of `rotation`."""
+        forward, _, up = np.array(rotation.T, np.float64, order="C")
+        right, away = (forward @ self.rotation(up, angle)[:, 0] for angle in (0.0, math.pi / 2))
+        return math.atan2(away, right)
 
 
-def obliquity(box: Box, camera: Camera) -> tuple[Array, Array]:
-    """The line of sight to a box, and (h, w) float32 metres along it for each metre along the optical axis."""
-    ahead = Sight.of(box, camera).axes[2]
-    # A cubic through 4x4 rays is exact for a pinhole, and spares a lens model its iterations at every pixel.
-    cubic = _TO_CUBIC @ (grid_rays(box, camera, _NODES) @ ahead) @ _TO_CUBIC.T
-    rows, columns = (np.vander(np.arange(side) / max(side - 1, 1), 4) for side in (box[3] - box[1], box[2] - box[0]))
-    return ahead, np.maximum((rows @ cubic).astype(np.float32) @ columns.T.astype(np.float32), np.float32(0.1))
+def sight_of(box: Box, camera: Camera, mirrored: bool = False) -> Sight:
+    points = _SHARES * (box[2] - box[0], box[3] - box[1]) + (box[0] - 0.5, box[1] - 0.5)
+    rays = camera.rays(points).reshape(_NODES, _NODES, 3)
+    return Sight(*_frame(rays, mirrored), rays)
+
+
+@kernel
+def _dot(first: Array, second: Array) -> float:
+    return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
+
+
+@kernel
+def _cross(first: Array, second: Array) -> Array:
+    (a, b, c), (x, y, z) = first, second
+    return np.array([b * z - c * y, c * x - a * z, a * y - b * x])
+
+
+@kernel
+def _unit(vector: Array) -> Array:
+    return vector / math.sqrt(_dot(vector, vector) + 1e-30)
+
+
+@kernel
+def _span(first: Array, second: Array) -> float:
+    """Twice the tangent of half the angle between two unit vectors."""
+    normal = _cross(first, second)
+    return 2 * math.sqrt(_dot(normal, normal)) / (1 + _dot(first, second)) + 1e-12
+
+
+@kernel
+def _frame(rays: Array, mirrored: bool) -> tuple[Array, float, float]:
+    middle = _NODES // 2
+    left, right = _unit(rays[middle, 0]), _unit(rays[middle, -1])
+    top, bottom = _unit(rays[0, middle]), _unit(rays[-1, middle])
+    ahead = _unit(left + right + top + bottom)
+    down = _unit(_cross(ahead, right - left))
+    across, axes = _cross(down, ahead), np.empty((3, 3))
+    for k in range(3):
+        axes[0, k], axes[1, k], axes[2, k] = -across[k] if mirrored else across[k], down[k], ahead[k]
+    return axes, _span(left, right), _span(top, bottom)
+
+
+@kernel
+def _rotation(axes: Array, up: Array, heading: float) -> Array:
+    up = _unit(up)
+    beside = _unit(_cross(up, axes[0]))
+    right = _cross(beside, up)
+    handedness = _dot(_cross(axes[0], axes[1]), axes[2])
+    forward = math.cos(heading) * right + math.sin(heading) * handedness * beside
+    left, rotation = _cross(up, forward), np.empty((3, 3))
+    for k in range(3):
+        rotation[k, 0], rotation[k, 1], rotation[k, 2] = forward[k], left[k], up[k]
+    return rotation
+
+
+@kernel
+def _depths(distances: Array, offset: float, rays: Array, ahead: Array) -> Array:
+    # Interpolating between the grid's rays is exact for a pinhole, and spares a lens its iterations at every pixel.
+    height, width = distances.shape
+    slants, depths = np.empty((_NODES, width), np.float32), np.empty((height, width), np.float32)
+    for x in range(width):
+        place = (x + 0.5) / width * (_NODES - 1)
+        node = int(place)
+        for row in range(_NODES):
+            before, after = _dot(rays[row, node], ahead), _dot(rays[row, node + 1], ahead)
+            slants[row, x] = max(before + (place - node) * (after - before), 0.1)
+    shift, nearest = np.float32(offset), np.float32(0.05 * offset)
+    for y in range(height):
+        place = (y + 0.5) / height * (_NODES - 1)
+        above, below, share = slants[int(place)], slants[int(place) + 1], np.float32(place - int(place))
+        for x in range(width):
+            distance = distances[y, x] + shift
+            depths[y, x] = (nearest if distance < nearest else distance) / (above[x] + share * (below[x] - above[x]))
+    return depths

@@ -9,7 +9,7 @@ from ism_perception.annotation import DEPTH, AnnotatedObject
 from ism_perception.arrays import Array, Box
 from ism_perception.camera import Camera
 from ism_perception.scene import Cuboid
-from ism_perception.transfer.metric.sight import Sight, grid_rays, length, obliquity
+from ism_perception.transfer.metric.sight import sight_of
 
 MIN_MEASUREMENTS = 12
 NOMINAL_FOCAL_LENGTH = 700.0
@@ -38,9 +38,8 @@ def relative_depth(annotated: AnnotatedObject, camera: Camera | None) -> Array |
 
 def absolute_depth(relative: Array, box: Box, cuboid: Cuboid, camera: Camera) -> Array:
     """Box-sized float32 metres along the optical axis, from metres behind the cuboid's centre."""
-    ahead, slant = obliquity(box, camera)
-    centre = float(cuboid.centre @ ahead)
-    return np.maximum(relative + np.float32(centre), np.float32(0.05 * centre)) / slant
+    sight = sight_of(box, camera)
+    return sight.depths(relative, float(cuboid.centre.dot(sight.axes[2])))
 
 
 def surface_distance(annotated: AnnotatedObject, camera: Camera) -> float:
@@ -51,8 +50,8 @@ def surface_distance(annotated: AnnotatedObject, camera: Camera) -> float:
     cuboid = annotated.cuboid
     if cuboid is None or cuboid.size is None or cuboid.rotation is None:
         return math.nan
-    rays = grid_rays(annotated.box, camera, np.linspace(0.05, 0.95, 10)).reshape(-1, 3)
-    rays /= (rays @ Sight.of(annotated.box, camera).axes[2])[:, None]
+    sight = sight_of(annotated.box, camera)
+    rays = sight.rays.reshape(-1, 3) / (sight.rays @ sight.axes[2]).reshape(-1, 1)
     faces = cuboid.centre @ cuboid.rotation + np.outer((-0.5, 0.5), _SOLID * cuboid.size)
     crossings = faces[:, None] / (rays @ cuboid.rotation + 1e-12)
     enters, leaves = crossings.min(0).max(1), crossings.max(0).min(1)
@@ -72,14 +71,14 @@ def _measured_distances(annotated: AnnotatedObject, camera: Camera | None) -> Ar
     if camera is None:
         distances, angle = depth.astype(np.float32), pixels / NOMINAL_FOCAL_LENGTH
     else:
-        sight = Sight.of(annotated.box, camera)
-        distances = depth.astype(np.float32) * obliquity(annotated.box, camera)[1]
+        sight = sight_of(annotated.box, camera)
+        distances = depth.astype(np.float32) / sight.depths(np.ones(depth.shape, np.float32))
         angle = math.sqrt(sight.width * sight.height)
 
     # Most strays lie behind the object, so a low percentile is on it.
     near = float(np.percentile(distances[known], 30, method="nearest"))
     cuboid = annotated.cuboid
-    deepest = _DEEPEST * angle * near if cuboid is None or cuboid.size is None else length(cuboid.size)
+    deepest = _DEEPEST * angle * near if cuboid is None or cuboid.size is None else math.hypot(*cuboid.size)
     known &= abs(distances - near) < deepest
 
     coarse = cv2.resize(_fill(distances, known)[0], (24, 24), interpolation=cv2.INTER_NEAREST)

@@ -12,18 +12,19 @@ from ism_perception.camera import Camera
 from ism_perception.closeup import CloseUp
 from ism_perception.errors import InputError
 from ism_perception.transfer.metric.model import (
+    ASPECT,
     CUES,
     HEADING,
     OFFSET,
     SIZE,
     MetricModel,
-    cut_sides,
     features_of,
+    framed_share,
     harmonics,
     likeliest_heading,
 )
 from ism_perception.transfer.metric.ridge import Ridge, fit_ridge
-from ism_perception.transfer.metric.sight import Sight
+from ism_perception.transfer.metric.sight import sight_of
 from ism_perception.transfer.metric.surface import surface_distance
 
 Example = tuple[AnnotatedObject, Camera | None, CloseUp, tuple[int, int]]
@@ -46,18 +47,19 @@ def train_metric(examples: Sequence[Example], size: StatedSize | None = None) ->
     if not examples:
         return None
     features, extents, bodies, poses, groups = _measure(examples)
-    sides = np.array([cut_sides(annotated.box, image_size) for annotated, _, _, image_size in examples])
+    sides = features[:, :4] > 0
     cut = sides.any(1)
-    aspects = np.exp(features[:, 5].astype(np.float64))
+    aspects = np.exp(features[:, ASPECT].astype(np.float64))
     measured = np.isfinite(extents[:, 0])
     if size is not None:
         stated = np.log(_stated_extents(size, aspects, sides))
+        stated += np.log([framed_share(close_up, annotated.box) for annotated, _, close_up, _ in examples])
         _check_units(extents[:, 0] - stated, size)
         extents[~measured, 0] = stated[~measured]
     known = np.isfinite(extents[:, 0])
     if not known.any():
         return None
-    whole = known & ~cut if (known & ~cut).any() else known
+    whole, partial = (known & rows if (known & rows).any() else known for rows in (~cut, cut))
     has_bodies = np.isfinite(bodies).all(1).any()
     if not has_bodies:
         bodies[known] = _guessed_body(np.exp(extents[whole, 0]), aspects[whole], size)
@@ -72,11 +74,8 @@ def train_metric(examples: Sequence[Example], size: StatedSize | None = None) ->
         ridge, held_out[rows] = fit_ridge(features[rows], scales, targets[rows], groups[rows])
         return ridge, held_out
 
-    (whole_extent, whole_guess), (cut_extent, cut_guess), (body, body_guess) = (
-        fit(extents, whole),
-        fit(extents),
-        fit(bodies),
-    )
+    (whole_extent, whole_guess), (cut_extent, cut_guess) = fit(extents, whole), fit(extents, partial)
+    body, body_guess = fit(bodies)
     pose, heading_deviations = None, np.zeros((2, 1))
     if np.isfinite(poses).any():
         pose, pose_guess = fit(poses)
@@ -107,25 +106,23 @@ def _measure(examples: Sequence[Example]) -> tuple[Array, Array, Array, Array, A
     """The examples' features, their extent, body and pose targets with NaN for unknown, and their groups."""
     features, groups = [], []
     extents, bodies, poses = (np.full((len(examples), count), np.nan) for count in (1, 6, 7))
-    distances: dict[tuple[int, Camera], float] = {}
+    distances: dict[int, float] = {}
     numbers: dict[int, int] = {}
     for row, (annotated, camera, close_up, image_size) in enumerate(examples):
         cuboid = annotated.cuboid
         groups.append(numbers.setdefault(id(cuboid or annotated), len(numbers)))
-        sight = None if camera is None else Sight.of(annotated.box, camera, close_up.window.mirrored)
+        sight = None if camera is None else sight_of(annotated.box, camera, close_up.window.mirrored)
         features.append(features_of(close_up, annotated.box, image_size, sight))
         if camera is None or sight is None:
             continue
-        if (id(annotated), camera) not in distances:
-            distances[id(annotated), camera] = surface_distance(annotated, camera)
-        distance = distances[id(annotated), camera]
-        extents[row] = math.log(distance * sight.height)
+        if id(annotated) not in distances:
+            distances[id(annotated)] = surface_distance(annotated, camera)
+        distance = distances[id(annotated)]
+        extents[row] = math.log(distance * sight.height * framed_share(close_up, annotated.box))
         if cuboid is not None and cuboid.size is not None:
             bodies[row] = *(sight.axes @ cuboid.centre - (0, 0, distance)), *np.log(cuboid.size)
         if cuboid is not None and cuboid.rotation is not None:
-            forward, _, up = cuboid.rotation.T
-            right, away = sight.ground_axes(up)
-            poses[row] = *(sight.axes @ up), *harmonics(math.atan2(forward @ away, forward @ right))
+            poses[row] = *(sight.axes @ cuboid.rotation[:, 2]), *harmonics(sight.heading(cuboid.rotation))
     return np.array(features), extents, bodies, poses, np.array(groups)
 
 

@@ -11,7 +11,7 @@ from ism_perception.closeup import CloseUp, Window
 from ism_perception.errors import InputError
 from ism_perception.transfer.metric import absolute_depth, relative_depth, train_metric
 from ism_perception.transfer.metric.model import cut_sides
-from ism_perception.transfer.metric.sight import Sight
+from ism_perception.transfer.metric.sight import sight_of
 from ism_perception.transfer.metric.surface import surface_distance
 
 SIZE = (320, 200)
@@ -22,7 +22,7 @@ POLE = Mounting(height=6, pitch=0.3)
 
 def close_up(car, camera, mirrored=False, informative=True):
     """Its summary knows the view and the share of the brick's height that the box spans, but no size or distance."""
-    sight = Sight.of(car.box, camera)
+    sight = sight_of(car.box, camera)
     side = np.array([-1 if mirrored else 1, 1, 1])
     forward, _, up = (sight.axes @ car.cuboid.rotation).T * side
     height, distance = car.cuboid.size[2], surface_distance(car, camera)

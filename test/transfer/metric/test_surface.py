@@ -6,7 +6,7 @@ import pytest
 from ism_perception.annotation import DEPTH
 from ism_perception.camera import Camera, Mounting
 from ism_perception.scene import Cuboid
-from ism_perception.transfer.metric.sight import Sight
+from ism_perception.transfer.metric.sight import sight_of
 from ism_perception.transfer.metric.surface import absolute_depth, relative_depth, surface_distance
 
 CAMERA = Camera(fx=500, fy=500, cx=450, cy=150, size=(900, 300))
@@ -15,7 +15,7 @@ LEVEL = Mounting(height=1.2, pitch=0)
 
 def test_relative_depth_turns_back_into_the_measured_depth(brick):
     car = brick(CAMERA, LEVEL, 5, 10, 0.3)
-    middle = Sight.of(car.box, CAMERA).axes[2] * surface_distance(car, CAMERA)
+    middle = sight_of(car.box, CAMERA).axes[2] * surface_distance(car, CAMERA)
     depth = absolute_depth(relative_depth(car, CAMERA), car.box, Cuboid(centre=middle), CAMERA)
     assert depth.dtype == np.float32
     np.testing.assert_array_equal(np.isfinite(depth), car.mask)

@@ -32,9 +32,9 @@ class _Track:
         """Add a cuboid to the trajectory, and return the factor that smooths its distance."""
         path = self.trajectory
         if cuboid is None or path is None or stamp == path.stamp or mounting != path.mounting:
-            self.trajectory = None if cuboid is None else Trajectory(cuboid, stamp, mounting)
+            self.trajectory = None if cuboid is None else Trajectory(cuboid, self.cut_off, stamp, mounting)
             return 1.0
-        path.extend(cuboid, stamp)
+        path.extend(cuboid, self.cut_off, stamp)
         return min(max(float(path.position @ cuboid.centre / (cuboid.centre @ cuboid.centre)), 0.5), 2.0)
 
 

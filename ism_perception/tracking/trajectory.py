@@ -9,13 +9,15 @@ from ism_perception.scene import Cuboid
 
 FLICKER = 0.3
 """The share of a cuboid's covariance that is new in each frame. The rest, such as a misjudged size, stays."""
+CUT_OFF_DOUBT = 4.0
+"""The factor on a cut-off object's deviations. Its error drifts as it leaves the picture, which looks like speed."""
 ACCELERATION = 4.0
-ROAD_ACCELERATION = 0.5
+ROAD_ACCELERATION = 0.35
 """Square metres a cubed second: how freely a velocity changes before a camera that may move, and a fixed one."""
 TOP_SPEED = 30.0
 """Metres a second: the deviation of a new object's velocity."""
 SETTLING = 0.25
-"""Seconds for which an object has to be followed before its velocity is given."""
+"""Seconds for which an object has to be followed before its velocity is given; longer while it is cut off."""
 _SURPRISE = 9.0
 """The squared Mahalanobis distance beyond which a measurement counts for less."""
 
@@ -25,13 +27,13 @@ _SAME, _ADVANCE = np.eye(6), np.eye(6, k=3)
 class Trajectory:
     """Starts at one cuboid. With a mounting, the velocity lies in the road's plane."""
 
-    def __init__(self, cuboid: Cuboid, stamp: float, mounting: Mounting | None) -> None:
+    def __init__(self, cuboid: Cuboid, cut_off: bool, stamp: float, mounting: Mounting | None) -> None:
         self.mounting = mounting
-        self.start = self.stamp = stamp
+        self.stamp, self._followed, self._cut_off = stamp, 0.0, cut_off
         free = np.eye(3) if mounting is None else np.eye(3) - np.outer(mounting.up, mounting.up)
         self._state = np.concatenate([cuboid.centre, np.zeros(3)])
         self._covariance = np.zeros((6, 6))
-        self._covariance[:3, :3], self._covariance[3:, 3:] = _flicker(cuboid), TOP_SPEED**2 * free
+        self._covariance[:3, :3], self._covariance[3:, 3:] = _flicker(cuboid, cut_off), TOP_SPEED**2 * free
         # The process noise as a polynomial in the seconds elapsed. The centre wanders a little too, as roads do.
         noise = np.zeros((3, 6, 6))
         push = free * (ACCELERATION if mounting is None else ROAD_ACCELERATION)
@@ -46,17 +48,19 @@ class Trajectory:
 
     @property
     def velocity(self) -> Array | None:
-        return self._state[3:].copy() if self.stamp - self.start >= SETTLING else None
+        return self._state[3:].copy() if self._followed >= SETTLING else None
 
-    def extend(self, cuboid: Cuboid, stamp: float) -> None:
+    def extend(self, cuboid: Cuboid, cut_off: bool, stamp: float) -> None:
         elapsed, self.stamp = stamp - self.stamp, stamp
+        self._followed += elapsed / (CUT_OFF_DOUBT if cut_off or self._cut_off else 1)
+        self._cut_off = cut_off
         step = _SAME + elapsed * _ADVANCE
         state = step @ self._state
         covariance = step @ self._covariance @ step.T
         covariance += np.dot((elapsed, elapsed**2, elapsed**3), self._noise).reshape(6, 6)
         miss = cuboid.centre - state[:3]
         # A covariance grows with its own distance. Left so, it would favour the measurements that fall short.
-        noise = _flicker(cuboid) * min(max(state[:3] @ state[:3] / (cuboid.centre @ cuboid.centre), 0.25), 4)
+        noise = _flicker(cuboid, cut_off) * min(max(state[:3] @ state[:3] / (cuboid.centre @ cuboid.centre), 0.25), 4)
         precision = cv2.invert(covariance[:3, :3] + noise)[1]
         surprise = miss @ precision @ miss / _SURPRISE
         if surprise > 1:
@@ -67,7 +71,8 @@ class Trajectory:
         self._covariance = (covariance + covariance.T) / 2
 
 
-def _flicker(cuboid: Cuboid) -> Array:
-    if cuboid.covariance is None:
-        return FLICKER * (0.01 * np.outer(cuboid.centre, cuboid.centre) + 0.04 * np.eye(3))
-    return FLICKER * cuboid.covariance
+def _flicker(cuboid: Cuboid, cut_off: bool) -> Array:
+    covariance = cuboid.covariance
+    if covariance is None:
+        covariance = 0.01 * np.outer(cuboid.centre, cuboid.centre) + 0.04 * np.eye(3)
+    return FLICKER * (CUT_OFF_DOUBT**2 if cut_off else 1) * covariance

@@ -55,7 +55,8 @@ def metric_examples(course: Course, inspector: Inspector, size: StatedSize | Non
     # The objects that a frame cuts off are mostly the near ones, and perspective makes those look different.
     near = chances * [min(size_of(own), 200) for _, own in subjects]
     cuts = rng.random(course.scaled(900)) < 0.4
-    picks = np.where(cuts, *(rng.choice(len(subjects), len(cuts), p=each / each.sum()) for each in (near, chances)))
+    if_cut, if_not = (rng.choice(len(subjects), len(cuts), p=each / each.sum()) for each in (near, chances))
+    picks = np.where(cuts, if_cut, if_not)
     examples = []
     for _, turn in zip(course.rounds(900, 6), picks.argsort(kind="stable"), strict=True):
         photo, own = subjects[picks[turn]]

@@ -190,3 +190,14 @@ def test_memory_is_bounded_even_when_time_never_passes():
 def test_a_stamp_that_is_no_number_is_refused():
     with pytest.raises(InputError, match="finite number of seconds"):
         Tracker().update(scene_of(), float("nan"))
+
+
+def test_the_drift_of_an_object_that_enters_cut_off_is_not_taken_for_speed():
+    tracker, speeds = Tracker(), []
+    for frame in range(14):
+        left = -30 + 6 * frame
+        centre = np.array([0, 0, 10 + 0.7 * frame]) * (1 + max(-left, 0) / 200)
+        (car,) = tracker.update(scene_of(found(left, centre=centre)), frame / 10).detections
+        speeds += [] if car.velocity is None else [car.velocity[2]]
+    assert len(speeds) > 4
+    np.testing.assert_allclose(speeds, 7, rtol=0.2)

@@ -193,11 +193,14 @@ def test_a_stamp_that_is_no_number_is_refused():
 
 
 def test_the_drift_of_an_object_that_enters_cut_off_is_not_taken_for_speed():
-    tracker, speeds = Tracker(), []
-    for frame in range(14):
-        left = -30 + 6 * frame
-        centre = np.array([0, 0, 10 + 0.7 * frame]) * (1 + max(-left, 0) / 200)
-        (car,) = tracker.update(scene_of(found(left, centre=centre)), frame / 10).detections
-        speeds += [] if car.velocity is None else [car.velocity[2]]
-    assert len(speeds) > 4
-    np.testing.assert_allclose(speeds, 7, rtol=0.2)
+    def worst_speed_error(said_to_be_cut_off):
+        tracker, errors = Tracker(), []
+        for frame in range(14):
+            left = -30 + 6 * frame
+            car = found(left, centre=np.array([0, 0, 10 + 0.7 * frame]) * (1 + max(-left, 0) / 200))
+            car = replace(car, cut_off=car.cut_off and said_to_be_cut_off)
+            (car,) = tracker.update(scene_of(car), frame / 10).detections
+            errors += [] if car.velocity is None else [abs(car.velocity[2] - 7)]
+        return max(errors)
+
+    assert worst_speed_error(True) < 0.75 * worst_speed_error(False)

@@ -11,9 +11,16 @@ Item = TypeVar("Item")
 _QUEUE = 3
 
 
+def _started_thread(name: str) -> ThreadPoolExecutor:
+    pool = ThreadPoolExecutor(1, name)
+    # A signal that lands while the thread starts keeps `shutdown` from waiting for it, so it starts with no work.
+    pool.submit(int).result()
+    return pool
+
+
 def read_ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
     """The same items, none of which may be None, made on another thread. An error arrives in its turn."""
-    with ThreadPoolExecutor(1, "ism-read") as pool:
+    with _started_thread("ism-read") as pool:
         pending = deque(pool.submit(next, items, None) for _ in range(_QUEUE))
         try:
             while (item := pending.popleft().result()) is not None:
@@ -27,7 +34,7 @@ def read_ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None
 @contextmanager
 def write_behind(write: Callable[..., None]) -> Iterator[Callable[..., None]]:
     """Yield a function that has `write` called on another thread, in order. Errors come out of a later call."""
-    pool = ThreadPoolExecutor(1, "ism-write")
+    pool = _started_thread("ism-write")
     pending: deque[Future[None]] = deque()
 
     def submit(*arguments: Any) -> None:

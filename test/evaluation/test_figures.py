@@ -38,6 +38,11 @@ def test_a_photo_of_several_is_judged_by_the_detections_that_pass():
     assert_includes(result, coverage=0.5, mask_iou=1 / 3, outline_rms=10, pixel_f_measure=0.5)
 
 
+def test_parts_of_a_rough_object_are_judged_by_the_detections_that_pass():
+    result = figures((photo(thing(LEFT, parts=1, rough=True)), scene_of(find(RIGHT, 0.9), find(LEFT, 0.8))))
+    assert_includes(result, recall_body=1, precision_body=0.5)
+
+
 def test_means_are_over_photos_and_a_frame_without_an_answer_counts():
     small = (10, 10, 20, 20)
     result = figures((photo(thing(small, parts=1)), scene_of(find(small))), (photo(thing(LEFT, parts=1)), scene_of()))

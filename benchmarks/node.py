@@ -5,6 +5,7 @@
 Prints JSON, in milliseconds. `measure` is for the benchmark that also times the peer.
 """
 
+import gc
 import itertools
 import json
 import time
@@ -29,28 +30,19 @@ RATE = 30.0
 _IMAGES = messages.INSTANCES, messages.PARTS, messages.DEPTH
 
 
-def _stream(probe: Probe, cameras: Sequence[str], frames: Sequence[messages.Message], count: int) -> list[list[float]]:
+def _stream(probe: Probe, prefixes: Sequence[str], frames: Sequence[messages.Message], count: int) -> list[list[float]]:
     """Send `count` frames from each camera at `RATE`. Returns each camera's latencies in milliseconds."""
-    sent: dict[float, float] = {}
-    latencies: list[list[float]] = [[] for _ in cameras]
-    for prefix, own in zip(cameras, latencies, strict=True):
-
-        def on_detections(array: messages.Message, own: list[float] = own) -> None:
-            if (start := sent.get(messages.stamp_seconds(array.header))) is not None:
-                own.append(1000 * (time.perf_counter() - start))
-
-        probe.node.create_subscription(
-            DetectionArray, prefix + messages.DETECTIONS, lambda array, f=on_detections: f(array), 100
-        )
     probe.spin(1.0)
-    first, probe.step = time.perf_counter(), 1 / (RATE * len(cameras))
+    probe.results.clear()
+    first, probe.step = time.perf_counter(), 1 / (RATE * len(prefixes))
+    sent: list[dict[float, float]] = [{} for _ in prefixes]
     for index, frame in zip(range(count), itertools.cycle(frames), strict=False):
-        for turn, prefix in enumerate(cameras):
-            probe.spin(first + (index + turn / len(cameras)) / RATE - time.perf_counter())
+        for turn, prefix in enumerate(prefixes):
+            probe.spin(first + (index + turn / len(prefixes)) / RATE - time.perf_counter())
             start = time.perf_counter()
-            sent[probe.send(frame, topic=prefix + "image")] = start
+            sent[turn][probe.send(frame, topic=prefix + "image")] = start
     probe.spin(1.0)
-    return latencies
+    return [[1000 * (probe.arrivals[stamp] - own[stamp]) for stamp in own.keys() & probe.arrivals] for own in sent]
 
 
 def measure(
@@ -68,7 +60,7 @@ def measure(
         for prefix in prefixes:
             probe.listen(prefix + messages.DETECTIONS, DetectionArray)
             for topic in _IMAGES:
-                probe.node.create_subscription(TYPES[topic], prefix + topic, lambda _: None, 1, raw=True)
+                probe.demand(prefix + topic, TYPES[topic])
         start = time.perf_counter()
         with Process.node("detector", namespace, model=model, threads=threads, cameras=names or "") as detector:
             while not probe.spin(1 / RATE, lambda: probe.results):
@@ -78,9 +70,11 @@ def measure(
             start_up = time.perf_counter() - start
             for prefix in prefixes:
                 probe.ask(frames[0], info, topic=prefix + "image", until=bool)
-            probe.results.clear()
             cpu = detector.cpu_seconds
+            # Our own collections, over all the results that we keep, would count as the node's latency.
+            gc.disable()
             latencies = _stream(probe, prefixes, frames, count)
+            gc.enable()
             busy = detector.cpu_seconds
             probe.spin(5.0)
             idle = (detector.cpu_seconds - busy) / 5.0

@@ -121,14 +121,14 @@ class Probe:
         self.namespace = namespace
         self._context = rclpy.Context()
         self._context.init([], initialize_logging=False)
-        name = f"probe_{next(_numbers)}"
-        self.node = Node(
-            name, namespace=namespace, context=self._context, enable_rosout=False, start_parameter_services=False
-        )
+        plain = {"context": self._context, "enable_rosout": False, "start_parameter_services": False}
+        self.node, self._deaf = (Node(f"probe_{next(_numbers)}", namespace=namespace, **plain) for _ in range(2))
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)
         self.results: dict[float, dict[str, Message]] = {}
         """By stamp, then by topic."""
+        self.arrivals: dict[float, float] = {}
+        """By stamp, the `time.perf_counter` of the first result."""
         self.publishers: dict[str, Any] = {}
         self.time, self.step = 10_000.0 * next(_numbers), 0.1
         """The last stamp, and the seconds to the next."""
@@ -141,6 +141,10 @@ class Probe:
         """Collect one more of the topics that answer a frame."""
         self._topics.append(topic)
         self.node.create_subscription(kind or TYPES[topic], topic, partial(self.record, topic), 100)
+
+    def demand(self, topic: str, kind: type) -> None:
+        """Have a topic built and sent to us, without spending time on reading it."""
+        self._deaf.create_subscription(kind, topic, lambda _: None, 1)
 
     def collect(self, topic: str, kind: type, qos: QoSProfile | int = 100) -> list[Message]:
         """A list that grows by every message on a topic."""
@@ -243,7 +247,9 @@ class Probe:
     def record(self, topic: str, message: Message) -> None:
         """File a message among the `results`."""
         header = message.markers[0].header if hasattr(message, "markers") else message.header
-        self.results.setdefault(messages.stamp_seconds(header), {})[topic] = message
+        stamp = messages.stamp_seconds(header)
+        self.arrivals.setdefault(stamp, time.perf_counter())
+        self.results.setdefault(stamp, {})[topic] = message
 
     def __enter__(self) -> "Probe":
         return self
@@ -251,6 +257,7 @@ class Probe:
     def __exit__(self, *_: object) -> None:
         self._executor.shutdown()
         self.node.destroy_node()
+        self._deaf.destroy_node()
         self._context.shutdown()
         self._context.destroy()
 

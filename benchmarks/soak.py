@@ -7,6 +7,7 @@ Prints its figures as JSON, and fails if a frame is unaccounted for or if memory
 
 import itertools
 import json
+import math
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -18,12 +19,11 @@ from rclpy.qos import qos_profile_sensor_data
 from ros_graph import Probe, Process, image_message, info_message, new_namespace, settled
 from sensor_msgs.msg import Image
 
-from ism_perception.messages import DETECTIONS, Message, stamp_seconds
+from ism_perception.messages import DETECTIONS, Message
 from ism_perception.render.traffic import street
 from ism_perception.ros.topics import TYPES
-from ism_perception_msgs.msg import DetectionArray
 
-SIZE = 256, 160
+SIZE = 128, 96
 BAD_EVERY = 20
 BURST_EVERY = 50
 """Frames are sent one at a time, so that latency compares; once in so many, three go at once, so that some drop."""
@@ -45,35 +45,29 @@ def bad_frames() -> Iterator[Message]:
 
 
 class Soak:
-    """The camera's side of the run. Each life of the camera is one participant, reliable and best-effort in turn."""
+    """The camera's side of the run. Each life of the camera is one participant, reliable and best-effort in turn.
+
+    Every output has a listener. Latency is that of frames with an object.
+    """
 
     def __init__(self, namespace: str, detector: Process) -> None:
         self._namespace, self._detector = namespace, detector
-        traffic = street(60, size=SIZE)
+        traffic = street(40, size=SIZE)
         self._good = itertools.cycle([image_message(each.frame.image) for each in traffic])
         self._bad, self._info = bad_frames(), info_message(traffic.camera)
         self._time = 0.0
-        self.sent = self.bad = self.greetings = self.objects = 0
-        self.answers = 0
+        self.sent = self.bad = self.greetings = self.objects = self.unanswered = 0
         self.lives: list[dict[str, float]] = []
 
     def live(self, frames: int) -> None:
-        with Probe(self._namespace, TYPES) as camera:
-            camera.time, arrivals, latencies = self._time, {}, []
-            camera.node.create_subscription(
-                DetectionArray,
-                DETECTIONS,
-                lambda each: arrivals.update({stamp_seconds(each.header): time.perf_counter()}),
-                100,
-            )
+        with Probe(self._namespace) as camera:
+            for topic, kind in TYPES.items():
+                camera.demand(topic, kind)
+            camera.time = self._time
             camera.publisher("image", Image, qos_profile_sensor_data if len(self.lives) % 2 else 10)
             camera.ask(next(self._good), self._info)
-            self.greetings += round((camera.time - self._time) * 10)
-            cpu, stamps = self._detector.cpu_seconds, set()
-
-            def is_answered(stamp: float) -> bool:
-                return len(camera.results.get(stamp, ())) == len(TYPES) and stamp in arrivals
-
+            self.greetings += round((camera.time - self._time) / camera.step)
+            cpu, latencies, unanswered = self._detector.cpu_seconds, [], set()
             for index in range(frames):
                 self.sent += 1
                 if index % BAD_EVERY == BAD_EVERY // 2:
@@ -81,14 +75,17 @@ class Soak:
                     camera.send(next(self._bad))
                     continue
                 start, stamp = time.perf_counter(), camera.send(next(self._good), self._info)
-                stamps.add(stamp)
-                if index % BURST_EVERY > 1 and camera.spin(5, partial(is_answered, stamp)):
-                    latencies.append(arrivals[stamp] - start)
-                    self.objects += len(camera.results[stamp][DETECTIONS].detections)
+                unanswered.add(stamp)
+                if index % BURST_EVERY > 1 and (answer := camera.spin(5, partial(camera.results.get, stamp))):
+                    if objects := len(answer[DETECTIONS].detections):
+                        latencies.append(time.perf_counter() - start)
+                    self.objects += objects
+                    unanswered -= camera.results.keys()
                     camera.results.clear()
-            self.answers += len(stamps & arrivals.keys())
+            camera.spin(0.5)
+            self.unanswered += len(unanswered - camera.results.keys())
             self._time = camera.time
-        cpu_ms, latency_ms = 1000 * (self._detector.cpu_seconds - cpu) / frames, 1000 * median(latencies)
+        cpu_ms, latency_ms = 1000 * (self._detector.cpu_seconds - cpu) / frames, 1000 * median(latencies or [math.nan])
         life = {"memory_mb": self._detector.megabytes, "latency_ms": latency_ms, "cpu_ms_a_frame": cpu_ms}
         self.lives.append({key: round(value, 1) for key, value in life.items()})
 
@@ -101,18 +98,17 @@ def soak(model: str, frames: int, restarts: int) -> dict[str, Any]:
             run.live((frames + life) // lives)
         with Probe(namespace, ()) as probe:
             status = probe.status(settled)
-        figures = {key: getattr(run, key) for key in ("sent", "bad", "greetings", "answers", "objects", "lives")}
+        figures = {key: getattr(run, key) for key in ("sent", "bad", "greetings", "unanswered", "objects", "lives")}
         figures |= {key: status[key] for key in ("received", "answered", "dropped", "refused", "ignored")}
         return figures | {"exit_code": detector.stop(), "tracebacks": detector.log.count("Traceback")}
 
 
 def miscounts(figures: dict[str, Any]) -> list[str]:
     """What is wrong with the run's accounts. A new camera sends `greetings` until it is first answered."""
-    unanswered = figures["sent"] - figures["bad"] - figures["answers"]
     rules = {
         "the detector crashed": figures["exit_code"] or figures["tracebacks"],
         "frames went uncounted": not 0 < figures["received"] - figures["sent"] <= figures["greetings"],
-        "good frames were neither answered nor counted as dropped": unanswered > figures["dropped"],
+        "good frames were neither answered nor counted as dropped": figures["unanswered"] > figures["dropped"],
         "bad frames were not refused, or good ones were": not 0 < figures["refused"] <= figures["bad"],
         "nothing was found": not figures["objects"],
     }

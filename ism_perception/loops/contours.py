@@ -9,7 +9,7 @@ from ism_perception.kernels import kernel
 REACHES = (0.008, 0.025, 0.07)
 """The shares of a contour's length, to either side of a point, over which its local shape is measured."""
 FEATURES = 2 + 3 * len(REACHES)
-WIDEST_GAP = 0.5
+WIDEST_GAP = 0.3
 """A piece is joined across a gap of at most this share of its own boundary's length."""
 SMALLEST_PIECE = 0.03
 """Pieces of a mask with a shorter boundary than this share of the longest are specks."""

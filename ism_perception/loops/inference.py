@@ -29,7 +29,7 @@ class Weights(NamedTuple):
     """Of the full shape model."""
     gradient: float = 0.005
     """For each grey level across a segment, and each pixel along it."""
-    shortcut: float = 0.2
+    shortcut: float = 0.15
     """For each pixel of the figure's boundary that a segment cuts short."""
     backward: float = 1.0
     """For each pixel that a segment runs backward along that boundary."""

@@ -128,6 +128,8 @@ def classify(
     description = Description.of(model)
     if not any(description.classifiers):
         raise InputError(f"{model_name}: this model holds no classifier; give --examples and --labels")
+    known = sorted({label for classifier in description.classifiers if classifier for label in classifier.labels})
+    click.echo(f"Classes: {', '.join(map(repr, known))}", err=True)
     if source:
         collection = _open(model, source, finding)
         if each:

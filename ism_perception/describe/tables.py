@@ -14,6 +14,7 @@ from ism_perception.data.text import listing, read_text
 from ism_perception.errors import InputError
 
 MAX_LABEL_BYTES = 16 * 2**20
+_CONTROL = re.compile(r"[\x00-\x1f]")
 _DELIMITERS = ",;\t|"
 # Where a spreadsheet would start a formula. In many countries it also starts a new cell at a semicolon.
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[-=+@])")
@@ -29,7 +30,7 @@ def _cell(value: object) -> object:
     if isinstance(value, float):
         return "" if math.isnan(value) else round(value, 3)
     if isinstance(value, str):
-        return _FORMULA.sub(r"\1'", re.sub(r"[\t\r\n]", " ", value))
+        return _FORMULA.sub(r"\1'", _CONTROL.sub(" ", value))
     return value
 
 
@@ -43,7 +44,7 @@ def read_labels(path: Path | str) -> dict[str, str]:
     for line, frame, label in _read_rows(path):
         if not frame:
             raise InputError(f"{path}, line {line}: expected a frame's name beside the label {label!r}")
-        label = spellings.setdefault(label.casefold(), label)
+        label = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
         if labels.setdefault(frame, label) != label:
             raise InputError(f"{path}, line {line}: {frame} is both {labels[frame]!r} and {label!r}; keep one")
     return labels
@@ -82,7 +83,7 @@ def _read_rows(path: Path) -> list[tuple[int, str, str]]:
 
 
 def _text(cell: str) -> str:
-    return _DISARMED.sub(r"\1", " ".join(cell.split()))
+    return _DISARMED.sub(r"\1", " ".join(_CONTROL.sub(" ", cell).split()))
 
 
 def match_frames(typed: Iterable[str], frames: Sequence[str]) -> dict[str, str]:

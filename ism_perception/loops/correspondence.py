@@ -84,7 +84,7 @@ def _warp(costs: Array) -> Array:
             current[k] += costs[place, point]
             point = point + 1 if point + 1 < size else 0
     path = np.empty(places, np.int64)
-    k = np.argmin(totals[-1])
+    k = int(np.argmin(totals[-1]))
     for row in range(len(totals) - 1, run_up - 1, -1):
         if row - run_up < places:
             path[row - run_up] = 2 * (row - run_up) + k - band

@@ -4,7 +4,7 @@ Every landmark has an *anchor*, the interest point nearest to it. The anchor giv
 stretch of the figure's boundary between two anchors is what the segment between their landmarks has to follow.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from ism_perception.arrays import Array
 from ism_perception.kernels import kernel
 from ism_perception.loops.boundary import POINTS
 from ism_perception.loops.propagation import IMPOSSIBLE, STATES, most_probable
+
+Real = float | np.floating[Any]
 
 CANDIDATES = 25
 SWEEPS = 3
@@ -118,7 +120,7 @@ def refine(
 
 
 @kernel
-def gradient_term(brightness: Array, x0: float, y0: float, x1: float, y1: float) -> float:
+def gradient_term(brightness: Array, x0: Real, y0: Real, x1: Real, y1: Real) -> Real:
     """F^grad: the sum along a segment of ``|g(r) . n|``, the 8-bit image's gradient across it, from four samples."""
     height, width = brightness.shape
     dx, dy, total = x1 - x0, y1 - y0, np.float32(0)
@@ -134,7 +136,7 @@ def gradient_term(brightness: Array, x0: float, y0: float, x1: float, y1: float)
 
 
 @kernel
-def _figure_term(dx: float, dy: float, steps: float, spacing: float, shortcut: float, backward: float) -> float:
+def _figure_term(dx: Real, dy: Real, steps: Real, spacing: Real, shortcut: Real, backward: Real) -> Real:
     """The figure-ground term of a segment (dx, dy) whose anchors are `steps` interest points apart.
 
     It costs the length of boundary that the segment cuts short, and the length that it runs backward.
@@ -145,13 +147,13 @@ def _figure_term(dx: float, dy: float, steps: float, spacing: float, shortcut: f
 
 
 @kernel
-def _landmark_term(points: Array, scores: Array, anchor: int, x: float, y: float, weights: Weights) -> float:
+def _landmark_term(points: Array, scores: Array, anchor: int, x: Real, y: Real, weights: Weights) -> Real:
     """F^det, less the figure-ground cost of lying off the boundary."""
     return weights.detector * scores[anchor] - weights.off * _distance_off(points, anchor, x, y)
 
 
 @kernel
-def _distance_off(points: Array, anchor: int, x: float, y: float) -> float:
+def _distance_off(points: Array, anchor: int, x: Real, y: Real) -> Real:
     """How far a point is from the piece of boundary that its anchor stands for."""
     before, after = anchor - 1, anchor + 1 - POINTS
     tx, ty = points[after, 0] - points[before, 0], points[after, 1] - points[before, 1]
@@ -161,7 +163,7 @@ def _distance_off(points: Array, anchor: int, x: float, y: float) -> float:
 
 
 @kernel
-def _nearest(points: Array, anchor: int, x: float, y: float) -> int:
+def _nearest(points: Array, anchor: int, x: Real, y: Real) -> int:
     """The new anchor of a landmark that has moved: the old one, or one next to it."""
     best, least = 0, np.float32(np.inf)
     for index in range(anchor - 1, anchor + 2):
@@ -191,7 +193,7 @@ def _select_best(scores: Array, chosen: Array) -> None:
 
 
 @kernel
-def _spacing(points: Array) -> float:
+def _spacing(points: Array) -> Real:
     length = np.float32(0)
     for k in range(POINTS):
         length += np.sqrt((points[k, 0] - points[k - 1, 0]) ** 2 + (points[k, 1] - points[k - 1, 1]) ** 2)
@@ -199,6 +201,6 @@ def _spacing(points: Array) -> float:
 
 
 @kernel
-def _add_pull(pull: Array, precision: Array, i: int, dx: float, dy: float) -> None:
+def _add_pull(pull: Array, precision: Array, i: int, dx: Real, dy: Real) -> None:
     for k in range(len(pull)):
         pull[k] += precision[2 * i, k] * dx + precision[2 * i + 1, k] * dy

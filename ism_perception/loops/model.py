@@ -94,7 +94,7 @@ def train_outlines(
         boundaries = [find_boundary(own, side, shape.mean) for own, side in zip(shown, flipped, strict=True)]
         shapes.append(shape)
         detectors.append(train_detectors(boundaries, flipped, landmarks, rng))
-        glances += map(_glance, shown)
+        glances += [_glance(own) for own in shown]
         choices += list(2 * number + (flipped & (not view.symmetric)))
     return OutlineModel(
         shapes=tuple(shapes),

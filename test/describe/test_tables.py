@@ -21,7 +21,7 @@ def labels_in(folder, text):
         "\ufeffframe;label\r\na;up\r\n;\r\n\r\nb;down\r\n",
         "sep=;\nFrame ; Label\na ; up\nb ; down\n",
         'My poses, May\n\n"label"\t"note"\t"frame"\n"up"\t"so, so"\t"a"\ndown\t\tb\n',
-        "frame,label,\ra,up,\rc,,\rd\rb,down,\rframe,label,\ra,UP,\r",
+        "frame,label,\ra,up,\rc,,\rd\rb,down,\rframe,label,\ra,UP.,\r",
     ],
 )
 def test_files_as_users_save_them(tmp_path, text):

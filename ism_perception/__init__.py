@@ -1,5 +1,6 @@
 """Implicit Shape Model perception: detections, parts, depth and outlines from one camera."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from ism_perception.pipeline import Pipeline
     from ism_perception.scene import Detection, Scene
     from ism_perception.tracking import Tracker
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime would report on its use over the network.
 
 __all__ = ["Camera", "Detection", "InputError", "Method", "Model", "Mounting", "Pipeline", "Scene", "Tracker"]
 

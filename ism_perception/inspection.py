@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.arrays import Array, Box
 from ism_perception.closeup import CloseUp, Window
 from ism_perception.errors import InputError
 from ism_perception.features.cutout import cut_out, halved
@@ -23,10 +23,15 @@ from ism_perception.features.sampling import summarise, unit_rows
 from ism_perception.ism.codebook import Codebook, Matches
 from ism_perception.ism.refinement import BackProjection
 from ism_perception.transfer.channels import Channels
+from ism_perception.transfer.continuous import transfer_values
 from ism_perception.transfer.discrete import transfer_labels
+from ism_perception.transfer.gist import Gist, glimpse
 from ism_perception.transfer.neighbourhood import S_N
 from ism_perception.transfer.sharpening import Sharpener
 from ism_perception.transfer.smoothing import drop_crumbs, smooth
+from ism_perception.transfer.upsampling import upsample_labels, upsample_values
+
+_GIST_SHARE = 0.7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +46,7 @@ class Method:
     s_n: float = S_N
     parabola: bool = True
     sharpen: bool = True
+    """Whether to go beyond the paper, with the gist, the sharpener and edge-aware smoothing."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -51,10 +57,12 @@ class Detail:
     """A close-up's width and height."""
     channels: Channels
     codebook: Codebook
+    gist: Gist
     sharpener: Sharpener
 
     def __post_init__(self) -> None:
         check_size(self.size)
+        self.gist.check(self.channels)
         self.channels.check(self.codebook.occurrences)
         if self.sharpener.planes != self.channels.label_planes[-1]:
             raise InputError("expected a sharpener that fits the channels")
@@ -69,6 +77,7 @@ class Look:
     descriptors: Array
     appearance: Array
     summary: Array
+    glimpsed: Array
 
     @cached_property
     def colours(self) -> Array:
@@ -81,10 +90,23 @@ class Segmentation:
     """One hypothesis with its support and its labels."""
 
     close_up: CloseUp
-    colours: Array
+    look: Look
     support: Sequence[Matches]
     probabilities: Array
     """(H/2, W/2, planes) float32, for each label of each discrete channel."""
+
+    def labels(self, planes: slice, image: Array, box: Box) -> Array:
+        """Box-sized uint8: the likeliest of a discrete channel's `planes` at each pixel of a box of the frame."""
+        return upsample_labels(self.probabilities, planes, self.look.colours, self.look.window, image, box)
+
+    def values(self, detail: Detail, index: int, box: Box, method: Method) -> Array:
+        """(box height, box width, components) float32: continuous channel `index` in a box of the frame."""
+        channels = detail.channels
+        cells = transfer_values(self.support, channels, index, detail.size, method.s_n, method.parabola)
+        if method.sharpen and channels.continuous[index].name in detail.gist.values:
+            gist = detail.gist.value(self.look.glimpsed, channels, index, *cells.shape[:2])
+            cells = gist if np.isnan(cells[0, 0, 0]) else cells + _GIST_SHARE * (gist - cells)
+        return upsample_values(cells, self.look.window, box)
 
 
 class Inspector:
@@ -93,7 +115,9 @@ class Inspector:
     def __init__(self, extractor: Extractor, detail: Detail) -> None:
         self.detail = detail
         heads = (detail.codebook.projection, STRIDE), (detail.sharpener.appearance, FINE_STRIDE)
-        self._describe = describer(extractor, heads=heads, strides=[max(column_widths(extractor, STRIDE))])
+        self._describe = describer(
+            extractor, heads=heads, size=detail.size, strides=[max(column_widths(extractor, STRIDE))]
+        )
         self._back_projection = BackProjection(detail.codebook, detail.size)
 
     def look(
@@ -105,7 +129,14 @@ class Inspector:
         projected, appearance, coarse = self._describe(pixels)
         descriptors = descriptors_of(projected)
         summary = np.concatenate([summarise(coarse, 1536), summarise(descriptors, 800)])
-        return Look(window=window, image=pixels, descriptors=descriptors, appearance=appearance, summary=summary)
+        return Look(
+            window=window,
+            image=pixels,
+            descriptors=descriptors,
+            appearance=appearance,
+            summary=summary,
+            glimpsed=glimpse(coarse),
+        )
 
     def segment(self, look: Look, votes: Sequence[Matches], method: Method, *, refine: bool = True) -> Segmentation:
         """Transfer the discrete channels from the occurrences in `votes`, and from those that refinement finds."""
@@ -113,7 +144,8 @@ class Inspector:
         transferred = transfer_labels(support, self.detail.channels, self.detail.size, method.s_n)
         if method.sharpen:
             bounds = np.array(self.detail.channels.label_planes)
-            probabilities = self.detail.sharpener(look.appearance, transferred, look.colours, bounds)
+            gist = self.detail.gist.probabilities(look.glimpsed, self.detail.channels, *transferred.shape[:2])
+            probabilities = self.detail.sharpener(look.appearance, transferred, gist, look.colours, bounds)
             smooth(probabilities, look.colours)
         else:
             probabilities = transferred.repeat(2, axis=0).repeat(2, axis=1)
@@ -122,7 +154,7 @@ class Inspector:
         close_up = CloseUp(
             window=look.window, image=look.image, descriptors=look.descriptors, summary=look.summary, figure=figure
         )
-        return Segmentation(close_up=close_up, colours=look.colours, support=support, probabilities=probabilities)
+        return Segmentation(close_up=close_up, look=look, support=support, probabilities=probabilities)
 
 
 def descriptors_of(projected: Array) -> Array:

@@ -14,10 +14,9 @@ from ism_perception.kernels import kernel
 from ism_perception.model import Model
 from ism_perception.scene import Detection, Landmarks, Part, Scene
 from ism_perception.transfer.channels import RELATIVE_DEPTH
-from ism_perception.transfer.continuous import transfer_values
 from ism_perception.transfer.metric import absolute_depth
 from ism_perception.transfer.metric.model import cut_sides
-from ism_perception.transfer.upsampling import upsample_labels, upsample_values
+from ism_perception.transfer.upsampling import upsample_values
 
 _PART_GRID = 64  # Regions of a part are told apart on a grid of about this many samples a side.
 _LEAST_PART_SHARE = 0.001
@@ -90,9 +89,7 @@ class Painter:
         for k, channel in enumerate(channels.discrete):
             planes = slice(*channels.label_planes[k : k + 2])
             if channel.name == PARTS or channel.name in self.scene.channels:
-                found = upsample_labels(
-                    own.probabilities, planes, own.colours, own.close_up.window, self.image, claim.box
-                )
+                found = own.labels(planes, self.image, claim.box)
                 if names := self.scene.channel_labels.get(channel.name):
                     found = np.array([names.index(label) for label in channel.labels], np.uint8)[found]
                 labels[channel.name] = found
@@ -105,11 +102,7 @@ class Painter:
         own, detail, values = claim.segmentation, claim.model.detail, {}
         for k, channel in enumerate(detail.channels.continuous):
             if channel.name in wanted:
-                options = self.method.s_n, self.method.parabola
-                cells = transfer_values(own.support, detail.channels, k, detail.size, *options)
-                if np.isnan(cells[0, 0, 0]):
-                    continue
-                found = upsample_values(cells, own.close_up.window, claim.box)
+                found = own.values(detail, k, claim.box, self.method)
                 if channel.name == NORMALS:
                     found /= np.maximum(np.linalg.norm(found, axis=2, keepdims=True), 1e-6)
                 values[channel.name] = found[..., 0] if len(channel.low) == 1 else found
@@ -144,9 +137,7 @@ def claim_pixels(segmentation: Segmentation, image: Array, instances: Array, id:
     """Give `id` to the pixels of the figure that are still free. Returns their box and mask, if there are any."""
     window = segmentation.close_up.window
     x0, y0, _, _ = area = window.covered((image.shape[1], image.shape[0]))
-    figure = upsample_labels(segmentation.probabilities, slice(0, 2), segmentation.colours, window, image, area).view(
-        bool
-    )
+    figure = segmentation.labels(slice(0, 2), image, area).view(bool)
     figure &= instances[region(area)] == 0
     inner = bounding_box(figure)
     if inner[2] == 0:

@@ -14,6 +14,7 @@ from ism_perception.arrays import Array
 from ism_perception.camera import Camera
 from ism_perception.closeup import CloseUp
 from ism_perception.errors import InputError
+from ism_perception.features.graph import RUNTIME_ERRORS
 from ism_perception.finder import Finder, Stopwatch, features_key
 from ism_perception.frame import check_frame_size
 from ism_perception.inspection import Inspector, Look, Method, Segmentation
@@ -74,16 +75,16 @@ class Pipeline:
         self.probabilities, self.method = probabilities, method or Method()
         self._check_settings()
         self._pool = ThreadPoolExecutor(threads, "ism") if threads > 1 else None
-        self._inspectors = [Inspector(model.extractor, model.detail) for model in self.models]
-        self._glances = [glancer(model.extractor, model.verifier.size) for model in self.models]
-        sharing: dict[str, list[int]] = {}
-        for index, model in enumerate(self.models):
-            sharing.setdefault(features_key(model.extractor), []).append(index)
-        self._finders = [
-            (indices, Finder(self.models[indices[0]].extractor, [self.models[k].search for k in indices], threads))
-            for indices in sharing.values()
-        ]
-        self._warm_up()
+        try:
+            self._inspectors = [Inspector(model.extractor, model.detail) for model in self.models]
+            self._glances = [glancer(model.extractor, model.verifier.size) for model in self.models]
+            self._finders = _finders(self.models, threads)
+            self._warm_up()
+        except (LookupError, ValueError, *RUNTIME_ERRORS) as error:
+            cause = str(error).partition("\n")[0][:200]
+            raise InputError(
+                f"the stages of {names} do not fit each other ({cause}); train or load it again"
+            ) from error
 
     def __call__(self, image: Array, camera: Camera | None = None) -> Scene:
         """The scene in an (H, W, 3) 8-bit BGR image. Without a camera there is nothing metric but relative depth."""
@@ -188,6 +189,16 @@ class Pipeline:
             raise InputError(f"expected a least height of {LEAST_HEIGHT} px or more, got {self.min_height}")
         if unknown := [name for name in self.channels if name not in self._channel_shapes]:
             raise InputError(f"expected channels among {list(self._channel_shapes)}, got {unknown}")
+
+
+def _finders(models: Sequence[Model], threads: int) -> list[tuple[list[int], Finder]]:
+    """One for each kind of features, with the indices of the models that it serves."""
+    sharing: dict[str, list[int]] = {}
+    for index, model in enumerate(models):
+        sharing.setdefault(features_key(model.extractor), []).append(index)
+    return [
+        (own, Finder(models[own[0]].extractor, [models[k].search for k in own], threads)) for own in sharing.values()
+    ]
 
 
 def _log_odds(score: float) -> float:

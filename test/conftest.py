@@ -26,3 +26,11 @@ def model_path(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "car.ism"
     model.save(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def car():
+    """The bundled model."""
+    from ism_perception import Model
+
+    return Model.load("car")

@@ -44,7 +44,7 @@ class Backbone:
         return replace(self, statistics=statistics, layers=quantise(layers, statistics))
 
     def _from_hub(self, download: bool) -> Path:
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
         if (self.hub_id, self.sha256) != (MOBILENET.hub_id, MOBILENET.sha256):  # A model file may not pick a download.
             raise InputError(f"expected a model that carries its backbone or names {MOBILENET.hub_id}")
@@ -57,6 +57,9 @@ class Backbone:
         if not download:
             raise InputError(advice)
         try:
+            get_hf_file_metadata(
+                hf_hub_url(self.hub_id, WEIGHTS_FILE)
+            )  # Unlike a download, this fails at once offline.
             return Path(hf_hub_download(self.hub_id, WEIGHTS_FILE))
         except Exception as error:  # The hub's client lets its HTTP library's own errors through.
             raise InputError(f"{advice} ({type(error).__name__})") from error

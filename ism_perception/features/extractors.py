@@ -99,20 +99,31 @@ def column_widths(extractor: Extractor, stride: int) -> dict[int, int]:
     return {coarse: width for coarse, width in extractor.widths.items() if stride <= coarse <= ALIGNMENT}
 
 
+def places(size: tuple[int, int], stride: int) -> Array:
+    """(rows, columns, 6) float32: smooth functions of where each cell lies in an image of (width, height) `size`."""
+    u, v = np.meshgrid(*(np.linspace(-1, 1, side // stride, dtype=np.float32) for side in size))
+    return np.dstack([u, v, abs(u), abs(v), u * v, abs(u) * v])
+
+
 def describer(
     extractor: Extractor,
     *,
     heads: Sequence[tuple[Perceptron, int]] = (),
     strides: Sequence[int] = (),
+    size: tuple[int, int] | None = None,
     threads: int = 1,
 ) -> Callable[[Array], list[Array]]:
     """A function from a BGR image to (H, W, D) maps, in one pass of the backbone.
 
-    They are the outputs of each (perceptron, stride) in `heads`, then the raw maps at `strides`.
+    They are the outputs of each (perceptron, stride) in `heads`, then the raw maps at `strides`. If all images
+    have one (width, height) `size`, the heads are also told each cell's `places`.
     """
     graph = Graph()
     maps = extractor.build(graph, max([ALIGNMENT, *strides]))
-    outputs = [head.over_maps(graph, maps, column_widths(extractor, stride), stride) for head, stride in heads]
+    outputs = [
+        head.over_maps(graph, maps, column_widths(extractor, stride), stride, size and places(size, stride))
+        for head, stride in heads
+    ]
     network = graph.compile(outputs + [maps[stride] for stride in strides], threads)
     return lambda image: [output[0] for output in network(*extractor.inputs(image))]
 

@@ -10,8 +10,12 @@ import numpy as np
 import onnxruntime
 from numpy.typing import DTypeLike
 from onnx import TensorProto, helper, numpy_helper
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, InvalidGraph
 
 from ism_perception.arrays import Array
+
+RUNTIME_ERRORS = Fail, InvalidArgument, InvalidGraph
+"""What ONNX Runtime raises for arrays that do not fit each other."""
 
 Network = Callable[..., list[Array]]
 """Takes a graph's inputs in order and returns its outputs."""
@@ -53,7 +57,7 @@ class Graph:
         )
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
-        options.log_severity_level = 3
+        options.log_severity_level = 4
         options.enable_mem_pattern = False  # It would keep a plan and a block of memory for every input size.
         options.add_session_config_entry("session.force_spinning_stop", "1")  # Idle workers sleep between runs.
         session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])

@@ -49,12 +49,16 @@ class Perceptron:
         last = (self.weights[-1] @ weights).astype(np.float32), (self.biases[-1] @ weights + bias).astype(np.float32)
         return Perceptron((*self.weights[:-1], last[0]), (*self.biases[:-1], last[1]))
 
-    def over_maps(self, graph: Graph, maps: dict[int, str], widths: dict[int, int], stride: int) -> str:
+    def over_maps(
+        self, graph: Graph, maps: dict[int, str], widths: dict[int, int], stride: int, fixed: Array | None
+    ) -> str:
         """Apply it at each cell at `stride`, to the column of the NHWC maps in `widths`. Returns NHWC.
 
+        `fixed` holds (H, W, N) further inputs that are the same for every image.
         The first layer is linear, so each map passes through its share of it before being enlarged.
         """
-        shares = np.split(self.weights[0], np.cumsum(list(widths.values()))[:-1])
+        self.check(inputs=sum(widths.values()) + (0 if fixed is None else fixed.shape[2]))
+        *shares, rest = np.split(self.weights[0], np.cumsum(list(widths.values())))
         tensor = ""
         for coarse, share in reversed(list(zip(widths, shares, strict=True))):
             term = graph.add(
@@ -68,6 +72,8 @@ class Perceptron:
                     "Resize", term, "", np.array([1, 1, coarse / stride, coarse / stride], np.float32), mode="linear"
                 )
             tensor = graph.add("Add", term, tensor) if tensor else term
+        if fixed is not None:
+            tensor = graph.add("Add", tensor, np.einsum("hwi,io->ohw", fixed, rest, order="C")[None])
         for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
             tensor = graph.add(
                 "Conv", graph.add("Relu", tensor), np.ascontiguousarray(weights.T)[:, :, None, None], bias

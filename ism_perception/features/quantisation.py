@@ -4,7 +4,7 @@ Each channel has a step of its own, folded into the weights around it. Weights t
 processors without a wide multiply-add cannot saturate, and all processors give the same result.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -12,12 +12,13 @@ import numpy as np
 
 from ism_perception.arrays import Array
 from ism_perception.features.graph import Graph
+from ism_perception.features.heaps import shape_heaps
 from ism_perception.features.mobilenet import GREY, geometry, walk
 
 Layers = dict[str, tuple[Array, Array]]
 
 _HEADROOM = 1.1
-_LEAST_RANGE = 1.0  # of a layer's median: a channel that the test cards hardly woke may wake on a photo
+_LEAST_RANGE = 1.0  # of a layer's median: a channel that the heaps hardly woke may wake on a photo
 _CARDS = 48
 
 
@@ -62,9 +63,9 @@ def floating_point(layers: Layers) -> Callable[[Array], dict[str, Array]]:
 
 
 def measure(layers: Layers) -> dict[str, Statistics]:
-    """Statistics on test cards. They are rounded coarsely, so that every machine arrives at the same ones."""
+    """Statistics on heaps of shapes. They are rounded coarsely, so that every machine arrives at the same ones."""
     run, greatest, means = floating_point(layers), {}, {}  # type: ignore[var-annotated]
-    for card in _test_cards():
+    for card in shape_heaps(_CARDS, (160, 128)):
         for name, output in run(card).items():
             greatest[name] = np.maximum(greatest.get(name, 0), abs(output).max((1, 2)))
             means[name] = means.get(name, 0) + output.mean((1, 2)) / _CARDS
@@ -121,24 +122,3 @@ def _round_kernels(weights: Array) -> Array:
     owed = (kernels - whole).sum(1, keepdims=True).round()
     rank = np.argsort(np.argsort((whole - kernels) * np.sign(owed), axis=1, kind="stable"), axis=1)
     return (whole + np.sign(owed) * (rank < abs(owed))).reshape(weights.shape)
-
-
-def _test_cards() -> Iterator[Array]:
-    """Heaps of shapes of all sizes, which have the statistics of photos and none of their terms."""
-    rng = np.random.RandomState(0)  # Unlike a Generator's, its stream never changes.
-    for index in range(_CARDS):
-        card, saturation = np.full((256, 320, 3), GREY, np.uint8), (0.1, 0.3, 1)[index % 3]
-        for radius in np.sort(np.minimum(2 / rng.rand((30, 100, 300, 900)[index % 4]) ** 0.9, 200))[::-1]:
-            colour = np.clip(
-                rng.uniform(-30, 285) * (1 - saturation) + rng.uniform(0, 255, 3) * saturation, 0, 255
-            ).tolist()
-            shape = (
-                (rng.rand(2) * (320, 256)).tolist(),
-                (radius * np.exp(rng.randn(2) * 0.8 + 1)).tolist(),
-                rng.choice((0, rng.uniform(0, 180))),
-            )
-            if rng.rand() < 0.5:
-                cv2.ellipse(card, shape, colour, -1)
-            else:
-                cv2.fillConvexPoly(card, cv2.boxPoints(shape).astype(np.int32), colour)
-        yield cv2.resize(card, (160, 128), interpolation=cv2.INTER_AREA)

@@ -26,10 +26,12 @@ def pool(cells: Array, boxes: Array, rows: int, columns: int, samples: int) -> A
         x0, y0, x1, y1 = boxes[n]
         for row in range(rows * samples):
             y = min(max(y0 + (y1 - y0) * (row + 0.5) / (rows * samples) - 0.5, 0.0), height - 1.0)
-            top, bottom = int(y), min(int(y) + 1, height - 1)
+            top = min(max(int(y), 0), height - 1)  # Clipped again, in case y is NaN.
+            bottom = min(top + 1, height - 1)
             for column in range(columns * samples):
                 x = min(max(x0 + (x1 - x0) * (column + 0.5) / (columns * samples) - 0.5, 0.0), width - 1.0)
-                left, right = int(x), min(int(x) + 1, width - 1)
+                left = min(max(int(x), 0), width - 1)
+                right = min(left + 1, width - 1)
                 down, across, share = y - top, x - left, 1 / samples**2
                 a, b = np.float32(share * (1 - down) * (1 - across)), np.float32(share * (1 - down) * across)
                 c, d = np.float32(share * down * (1 - across)), np.float32(share * down * across)

@@ -8,7 +8,7 @@ import numpy as np
 from ism_perception.arrays import Array
 from ism_perception.closeup import MARGIN, Window
 from ism_perception.features.cutout import cut_out, halved
-from ism_perception.features.extractors import FINE_STRIDE, STRIDE, ClassicFeatures, column_widths, describer
+from ism_perception.features.extractors import FINE_STRIDE, STRIDE, ClassicFeatures, column_widths, describer, places
 from ism_perception.features.perceptron import Perceptron
 from ism_perception.features.sampling import cell_points, columns
 from ism_perception.inspection import Detail, descriptors_of
@@ -26,8 +26,10 @@ from ism_perception.training.codebooks import (
 )
 from ism_perception.training.course import Course
 from ism_perception.training.fitting import Samples, fit
+from ism_perception.training.gist import train_gist
 from ism_perception.training.views import inside, jittered
 from ism_perception.transfer.discrete import transfer_labels
+from ism_perception.transfer.gist import Gist, glimpse
 from ism_perception.transfer.sharpening import QUARTERS, Sharpener, context
 
 BOX_ERROR = 0.03
@@ -43,14 +45,15 @@ _AROUND = np.array(
 )  # A descriptor foretells the labels here, in half pixels.
 _CELLS = 200
 _FINE_CELLS = 320
-_RARITY_BONUS = 0.33
-_FIGURE_BONUS = 0.5  # Smoothing wears thin limbs away, and this gives them back.
+_RARITY_BONUS = 0.25
+_FIGURE_BONUS = 0.25  # Smoothing wears thin limbs away, and this gives them back.
 
 
 def train_detail(course: Course) -> Detail:
-    codebook = _train_codebook(course)
-    sharpener = _train_sharpener(course, codebook)
-    return Detail(size=course.size, channels=course.channels, codebook=codebook, sharpener=sharpener)
+    codebook, glimpses, canvases = _train_codebook(course)
+    gist = train_gist(course, glimpses, canvases)
+    sharpener = _train_sharpener(course, codebook, gist)
+    return Detail(size=course.size, channels=course.channels, codebook=codebook, gist=gist, sharpener=sharpener)
 
 
 def _example(course: Course, rng: np.random.Generator) -> tuple[int, Array, Canvas, Array]:
@@ -63,17 +66,21 @@ def _example(course: Course, rng: np.random.Generator) -> tuple[int, Array, Canv
     return photo, cut_out(view.frame.image, window), draw(view, own, window, course.channels), box
 
 
-def _train_codebook(course: Course) -> Codebook:
+def _train_codebook(course: Course) -> tuple[Codebook, Array, list[Canvas]]:
+    """The codebook, and for the gist the glimpses and canvases of its close-ups."""
     rng, widths = course.rng("detail codebook"), column_widths(course.extractor, STRIDE)
     raw_maps = describer(course.extractor, strides=list(widths))
     grid = cell_points(course.size[1] // STRIDE, course.size[0] // STRIDE, STRIDE)
+    fixed = places(course.size, STRIDE).reshape(len(grid), -1)
     counts = [len(channel.labels) + (k > 0) for k, channel in enumerate(course.channels.discrete)]
     groups = [*counts * len(_AROUND), _PLACES**2 + 1]
-    parts, canvases, seen = [], [], []
+    parts, glimpses, canvases, seen = [], [], [], []
     for index in course.rounds(1500, 9):
         photo, pixels, canvas, box = _example(course, rng)
         chosen = _weighted_choice(0.5 + _near_boundary(canvas.labels, STRIDE), _CELLS, rng)
-        found = columns(dict(zip(widths, raw_maps(pixels), strict=True)), grid[chosen])
+        maps = raw_maps(pixels)
+        glimpses.append(glimpse(maps[-1]))
+        found = np.hstack([columns(dict(zip(widths, maps, strict=True)), grid[chosen]), fixed[chosen]])
         parts.append(Samples(found, *_cell_targets(canvas, counts, grid, chosen, box, course)))
         seen.append(np.c_[chosen, np.full((len(chosen), 2), (photo, index))])
         canvases.append(fine(canvas))
@@ -87,7 +94,7 @@ def _train_codebook(course: Course) -> Codebook:
     sightings = Sightings(offsets=offsets, sizes=sizes, photos=photos, canvases=indices, points=points)
     matched, bins = nearest_words(descriptors, words), points // _BIN
     occurrences = merge_occurrences(sightings, matched, bins, canvases, course.channels, most=_OCCURRENCES, spacing=1)
-    return Codebook(projection=projection, words=words, occurrences=occurrences)
+    return Codebook(projection=projection, words=words, occurrences=occurrences), np.array(glimpses), canvases
 
 
 def _cell_targets(
@@ -99,23 +106,24 @@ def _cell_targets(
     labels = canvas.labels[y, x]
     ground = labels[..., 0] == GROUND
     labels[ground, 1:] = np.uint64(1) << np.array(counts[1:], np.uint64) - np.uint64(1)
-    places = ((grid[chosen] - box[0]) / (box[1] - box[0]) * _PLACES).astype(int).clip(0, _PLACES - 1) @ (1, _PLACES)
-    places = np.where(ground.all(1), 1, 2 << places).astype(np.uint64)
+    place = ((grid[chosen] - box[0]) / (box[1] - box[0]) * _PLACES).astype(int).clip(0, _PLACES - 1) @ (1, _PLACES)
+    place = np.where(ground.all(1), 1, 2 << place).astype(np.uint64)
     values, planes = canvas.values.reshape(len(grid), -1)[chosen], course.channels.value_planes
     components = [
         np.where(values[:, start] > 0, 12 * (values[:, plane] - 0.5), np.where(ground.all(1), 0, np.nan))
         for start, stop in pairwise(planes)
         for plane in range(start + 1, stop)
     ]
-    return np.c_[labels.reshape(len(chosen), -1), places], np.array(components, np.float32).reshape(-1, len(chosen)).T
+    return np.c_[labels.reshape(len(chosen), -1), place], np.array(components, np.float32).reshape(-1, len(chosen)).T
 
 
-def _train_sharpener(course: Course, codebook: Codebook) -> Sharpener:
+def _train_sharpener(course: Course, codebook: Codebook, gist: Gist) -> Sharpener:
     rng, widths = course.rng("sharpener"), column_widths(course.extractor, FINE_STRIDE)
-    maps = describer(course.extractor, heads=[(codebook.projection, STRIDE)], strides=list(widths))
+    maps = describer(course.extractor, heads=[(codebook.projection, STRIDE)], strides=list(widths), size=course.size)
     back_projection = BackProjection(codebook, course.size)
     rows, across = course.size[1] // FINE_STRIDE, course.size[0] // FINE_STRIDE
     grid, parts = cell_points(rows, across, FINE_STRIDE), []
+    fixed = places(course.size, FINE_STRIDE).reshape(len(grid), -1)
     for _ in course.rounds(1500, 12):
         _, pixels, canvas, _ = _example(course, rng)
         projected, *raw = maps(pixels)
@@ -126,13 +134,21 @@ def _train_sharpener(course: Course, codebook: Codebook) -> Sharpener:
         chosen = _weighted_choice(0.1 + 2 * doubt + _near_boundary(canvas.labels, FINE_STRIDE), _FINE_CELLS, rng)
         found = columns(dict(zip(widths, raw, strict=True)), grid[chosen])
         labels = canvas.labels.reshape(rows, 2, across, 2, -1).transpose(0, 2, 1, 3, 4).reshape(len(grid), -1)
-        inputs = np.hstack([found, context(transferred, halved(pixels))[chosen]])
+        inputs = np.hstack(
+            [
+                found,
+                fixed[chosen],
+                context(
+                    transferred, gist.probabilities(glimpse(raw[-1]), course.channels, rows, across), halved(pixels)
+                )[chosen],
+            ]
+        )
         parts.append(Samples(inputs, labels[chosen], np.empty((len(chosen), 0), np.float32)))
     groups = [len(channel.labels) for channel in course.channels.discrete] * QUARTERS
     samples = Samples.joined(parts)
     network = fit(samples, groups, hidden=(64, 48), steps=course.scaled(6000), batch=512, rng=rng, noise=0.1)
     network = network.followed_by(np.eye(network.outputs), np.tile(_rarity_bonuses(course, codebook), QUARTERS))
-    own, rest = np.split(network.weights[0], [sum(widths.values())])
+    own, rest = np.split(network.weights[0], [sum(widths.values()) + fixed.shape[1]])
     decision = Perceptron((rest, *network.weights[1:]), (np.zeros_like(network.biases[0]), *network.biases[1:]))
     return Sharpener(appearance=Perceptron((own,), network.biases[:1]), decision=decision)
 

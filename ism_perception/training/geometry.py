@@ -42,14 +42,14 @@ def train_metric_model(course: Course, inspector: Inspector, size: StatedSize | 
 def metric_examples(course: Course, inspector: Inspector, size: StatedSize | None) -> list[Example]:
     """Close-ups of the objects that have a scale: as they are, partly hidden, and cut off by a frame."""
     rng, views = course.rng("metric"), course.views
-    subjects = [(views.photos[index], own) for index, own in views._subjects]
+    subjects = [(views.photos[index], own) for index, own in views.subjects]
     measured = np.array(
         [
             photo.frame.camera is not None and (DEPTH in own.channels or own.cuboid is not None)
             for photo, own in subjects
         ]
     )
-    chances = views._chances * (measured | (size is not None))
+    chances = views.chances * (measured | (size is not None))
     if not chances.any():
         return []
     # The objects that a frame cuts off are mostly the near ones, and perspective makes those look different.
@@ -64,7 +64,7 @@ def metric_examples(course: Course, inspector: Inspector, size: StatedSize | Non
         if cuts[turn] and not any(cut_sides(own.box, _size(photo))):
             view = _framed(photo, own, np.multiply(CUTS[rng.integers(len(CUTS))], rng.uniform(0.05, (0.75, 0.6))))
         elif measured[picks[turn]] and rng.random() < 0.35 and (view := _framed(photo, own, np.zeros(2))).objects:
-            view = views._hidden(view, view.objects[0], rng)
+            view = views.hidden(view, view.objects[0], rng)
         if view is not None and view.objects and view.objects[0].id == _SUBJECT:
             photo, own = view, view.objects[0]
         close_up = _close_up(inspector, photo, own, rng.random() < 0.5, rng)

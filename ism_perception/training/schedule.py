@@ -18,6 +18,7 @@ from ism_perception.errors import InputError
 from ism_perception.evaluation.figures import RANKING_SCORE, Evaluation
 from ism_perception.features.backbone import MOBILENET
 from ism_perception.features.extractors import ALIGNMENT, ClassicFeatures, Extractor, LearnedFeatures
+from ism_perception.features.heaps import shape_heaps
 from ism_perception.features.pyramid import OCTAVE
 from ism_perception.finder import Finder
 from ism_perception.frame import Frame
@@ -45,6 +46,7 @@ DEFAULT_MIN_HEIGHT = 40
 _CLOSE_UP_PIXELS = 28_000, 64_000  # Within these, a close-up is about as large as the smaller training objects.
 _GLANCE_PIXELS = 12_000
 _MOST_BACKGROUNDS = 600
+_ENOUGH_BACKGROUNDS = 40  # Heaps of shapes make up for any that are missing.
 
 
 def train(
@@ -64,7 +66,7 @@ def train(
 
     `backgrounds` are photos without the object. `size` is one real dimension of it in metres, for distances
     without training depth. `weights` makes some of the data sets count for more.
-    `effort` scales the time spent; it is 1 for 100 objects, and grows to 4 with more.
+    `effort` scales the time spent; it is 1 up to 80 photos, and grows to 3 with more.
     """
     check_name(name)
     if (count := sum(map(len, datasets))) > MOST_PHOTOS:
@@ -75,6 +77,8 @@ def train(
     photos = [photo for own in sets for photo in own]
     some = np.sort(rng.permutation(len(backgrounds))[:_MOST_BACKGROUNDS]).tolist()
     empty = [prepared(AnnotatedImage(frame=backgrounds[k], objects=())) for k in some]
+    heaps = shape_heaps(max(_ENOUGH_BACKGROUNDS - len(empty), 0), (320, 256))
+    empty += [AnnotatedImage(frame=Frame(image=image, name="heap"), objects=()) for image in heaps]
     spare = hold_back(len(empty), 2 * HELD_BACK_SHARE, rng)
     unseen_empty, empty = [empty[k] for k in sorted(spare)], [own for k, own in enumerate(empty) if k not in spare]
 
@@ -95,7 +99,7 @@ def train(
                 float(np.median(aspects)), float(np.clip(2 * np.percentile(box_areas(boxes), 25), *_CLOSE_UP_PIXELS))
             ),
             views=Views(sets, empty, weights),
-            effort=effort or float(np.clip(np.sqrt(len(objects) / 100), 1, 4)),
+            effort=effort or float(np.clip(np.sqrt(count / 80), 1, 3)),
             seed=seed,
             advance=advance,
             stopped=stopped,
@@ -116,7 +120,7 @@ def train(
         )
         advance(100)
     info = {"features": features, "seed": seed, "effort": round(course.effort, 2), "photos": len(photos)}
-    info |= {"objects": len(objects), "backgrounds": len(empty), "held_back_photos": len(unseen)}
+    info |= {"objects": len(objects), "backgrounds": len(some), "held_back_photos": len(unseen)}
     return replace(model, info=info | ({"held_back": _figures(model, unseen)} if unseen else {}))
 
 
@@ -143,7 +147,9 @@ def _read(
     sets: list[list[AnnotatedImage]] = [[] for _ in datasets]
     unseen: list[AnnotatedImage] = []
     heights = []
-    with tqdm(total=sum(map(len, datasets)), desc="Reading", unit="photo", disable=not progress, leave=False) as bar:
+    with tqdm(
+        total=sum(map(len, datasets)), desc="Reading", unit="photo", disable=None if progress else True, leave=False
+    ) as bar:
         for dataset, photos in zip(datasets, sets, strict=True):
             spare = hold_back(len(dataset), HELD_BACK_SHARE, rng)
             for index, photo in enumerate(dataset):
@@ -177,10 +183,13 @@ def _trials(
     course: Course, unseen: list[AnnotatedImage], empty: list[AnnotatedImage], min_height: int, aspect: float
 ) -> Iterator[tuple[AnnotatedImage, float, float]]:
     """Held-back photos as a user would run them, and views of their objects at other sizes."""
+    rng = course.rng("calibration")
     yield from ((photo, min_height, aspect) for photo in (*unseen, *empty))
+    for photo in empty * (1 + len(unseen) // len(empty)):  # Most frames show no object, and the trials should say so.
+        yield photo, min_height * rng.uniform(0.6, 1), aspect
     if any(own.mask is not None for photo in unseen for own in photo.objects):
-        views, rng = Views([unseen], []), course.rng("calibration")
-        yield from ((views.of_object(rng, SIZES, EXTENT)[1], OCTAVE[0], 1) for _ in range(3 * len(unseen)))
+        views = Views([unseen], [])
+        yield from ((views.of_object(rng, SIZES, EXTENT)[1], OCTAVE[0], 1) for _ in range(24))
 
 
 def _figures(model: Model, unseen: Sequence[AnnotatedImage]) -> dict[str, float]:

@@ -18,7 +18,7 @@ from ism_perception.training.views import inside, jittered
 
 _LEAST_LOG_ODDS = -9.0
 _MOST_OF_A_KIND = 2  # right and wrong hypotheses from one scene
-_EXPECTED = np.array([0.4, 0.6, 0.0])  # The calibration that a few held-back photos must argue against.
+_EXPECTED = np.array([0.4, 0.6, -0.5])  # The calibration that a few held-back photos must argue against.
 _CONVICTION = np.array([40.0, 40.0, 3.0])
 
 
@@ -32,7 +32,7 @@ def train_network(
         anywhere = np.sort(rng.random((2, 2)), axis=0).ravel() * np.tile(view.frame.image.shape[1::-1], 2)
         boxes = inside(np.array([*near, *(hypothesis.box for hypothesis in found), anywhere]), view.frame.image)
         labels, nearest, ious = graded(view, boxes, rng)
-        if not view.exhaustive and course.views.backgrounds:  # A confident stray may be an object that nobody drew.
+        if not view.exhaustive:  # A confident stray may be an object that nobody drew.
             log_odds = np.array([0] * len(near) + [hypothesis.log_odds for hypothesis in found] + [0])
             labels[(ious < 0.1) & (log_odds > 1)] = UNKNOWN
         chosen = np.concatenate([np.flatnonzero(labels == kind)[:_MOST_OF_A_KIND] for kind in (FIGURE, GROUND)])

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from ism_perception.annotation import DEPTH, AnnotatedImage, AnnotatedObject
-from ism_perception.arrays import Array, region
-from ism_perception.training.warping import affine, cover, footprint, size_of, warp, warp_object, warp_pixels
+from ism_perception.arrays import Array, bounding_box, region
+from ism_perception.training.warping import affine, boxes_of, cover, footprint, size_of, warp, warp_object, warp_pixels
 
 CUTS = (1, 0), (-1, 0), (0, -1), (1, -1), (-1, -1)
 """The ways in which a frame commonly cuts an object off: the direction in which its border moves in."""
@@ -29,18 +29,21 @@ class Views:
     ) -> None:
         """A data set is drawn from by its weight times the root of its size, so that a large one drowns no other."""
         self.photos, self.backgrounds = [photo for own in sets for photo in own], backgrounds
-        self._subjects = [(k, own) for k, photo in enumerate(self.photos) for own in photo.objects]
+        self.subjects = [(k, own) for k, photo in enumerate(self.photos) for own in photo.objects]
+        self._scenery = [own.frame.image for own in backgrounds] + [
+            strip for photo in self.photos for strip in _empty_strips(photo)
+        ][:: 1 + len(self.photos) // 100]
         photo_sets = np.repeat(np.arange(len(sets)), list(map(len, sets)))
-        subject_sets = photo_sets[[k for k, _ in self._subjects]]
+        subject_sets = photo_sets[[k for k, _ in self.subjects]]
 
         def balanced(chances: Array, among: Array) -> Array:
             shares = np.array(weights or 1.0) / np.sqrt(np.bincount(among, chances, len(sets)) + 1e-9)
             return chances * shares[among] / (chances @ shares[among])
 
-        sizes = np.array([size_of(own) for _, own in self._subjects])
+        sizes = np.array([size_of(own) for _, own in self.subjects])
         large = np.minimum(sizes / 48, 1) ** 2 * np.where(sizes >= _LEAST_SIZE, 1, 0.01)
-        masked = np.array([0 if own.mask is None else 0.5 if own.rough else 1 for _, own in self._subjects])
-        self._chances = balanced(large, subject_sets)
+        masked = np.array([0 if own.mask is None else 0.5 if own.rough else 1 for _, own in self.subjects])
+        self.chances = balanced(large, subject_sets)
         self._mask_chances = balanced(large * np.minimum(sizes / 72, 1) * masked, subject_sets)
         self._photo_chances = balanced(np.array([1 if photo.exhaustive else 0.1 for photo in self.photos]), photo_sets)
 
@@ -51,9 +54,9 @@ class Views:
 
         The view is at most `extent` large. Without one it is for a close-up: little but the object, which has a mask.
         """
-        chances = self._mask_chances if extent is None else self._chances
+        chances = self._mask_chances if extent is None else self.chances
         while True:
-            index, own = self._subjects[rng.choice(len(chances), p=chances)]
+            index, own = self.subjects[rng.choice(len(chances), p=chances)]
             largest = np.clip(size_of(own) * _MOST_ENLARGEMENT, 1.3 * sizes[0], sizes[1])
             size = sizes[0] * (largest / sizes[0]) ** (rng.random() ** (0.5 if extent is None else 1))
             if (found := self._around(self.photos[index], own, size, extent, rng)) is not None:
@@ -80,52 +83,56 @@ class Views:
     ) -> tuple[AnnotatedImage, AnnotatedObject] | None:
         box, linear = np.array(own.box), _linear(size / size_of(own), rng)
         sides = abs(linear) @ (box[2:] - box[:2])
-        room = sides * 1.6 if extent is None else np.maximum(extent, sides * 1.3)
+        room = sides * 1.45 if extent is None else np.maximum(extent, sides * 1.3)
         shift = np.zeros(2) if extent is None else rng.uniform(-0.5, 0.5, 2) * (room - sides)
-        if rng.random() < 0.15:  # Cut it off at a side, the bottom or both.
+        if cut := rng.random() < 0.15:  # Cut it off at a side, the bottom or both.
             cuts = CUTS[rng.integers(len(CUTS))]
             shift = np.where(cuts, cuts * ((room - sides) / 2 + sides * rng.uniform(0.05, (0.6, 0.4))), shift)
         centre = (box[:2] + box[2:]) / 2 + np.linalg.solve(linear, shift)
-        matrix, shape = _framed(linear, np.array(photo.frame.image.shape[1::-1]), centre, room)
+        # An object that fills its photo must also be seen with a scene around it, or the border would give it away.
+        extended = bool(self._scenery) and not cut and rng.random() < 0.7
+        whole = np.array(photo.frame.image.shape[1::-1])
+        matrix, shape = _framed(linear, None if extended else whole, centre, room)
         # An id of -1 lets the subject be found again in the view, and only its channels matter.
         subject = replace(own, id=-1, channels={name: part for name, part in own.channels.items() if name != DEPTH})
         others = (other for other in photo.objects if other is not own)
         view = warp(replace(photo, objects=(subject, *others)), matrix, shape, detailed=1)
-        if view.objects and self.backgrounds and rng.random() < 0.15 and not any(map(_vague, view.objects)):
-            view = self._on_other_background(view, rng)
-        if view.objects and rng.random() < 0.2:
-            view = self._hidden(view, view.objects[0], rng)
+        ground = np.ones(shape[::-1], np.uint8)
+        if rng.random() < 0.2 and self._scenery and not any(map(_vague, view.objects)):
+            for other in view.objects:
+                ground[region(other.box)] &= ~footprint(other)
+        else:
+            corners = matrix @ np.array([[0, whole[0], whole[0], 0], [0, 0, whole[1], whole[1]], [1] * 4])
+            cv2.fillConvexPoly(ground, corners.T.round().astype(np.int32), (0,))
+        if self._scenery and ground.any():
+            view = cover(view, self._some_scenery(ground.shape, rng), ground.view(bool))
+        if view.objects and rng.random() < (0.2 if extent is None else 0.35):
+            view = self.hidden(view, view.objects[0], rng)
         if not view.objects or view.objects[0].id != -1:
             return None
         return _relit(view, rng), view.objects[0]
 
-    def _scenery(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-        image = self.backgrounds[rng.integers(len(self.backgrounds))].frame.image
-        scale = max(shape[1] / image.shape[1], shape[0] / image.shape[0]) * rng.uniform(1, 2)
+    def _some_scenery(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        image = self._scenery[rng.integers(len(self._scenery))]
+        scale = np.exp(rng.uniform(np.log(0.35), np.log(1.2)))
         corner = rng.random(2) * (np.array(image.shape[1::-1]) * scale - shape[1::-1])
         return warp_pixels(image, affine(np.eye(2) * scale, -corner), (shape[1], shape[0]))
 
-    def _on_other_background(self, view: AnnotatedImage, rng: np.random.Generator) -> AnnotatedImage:
-        ground = np.ones(view.frame.image.shape[:2], bool)
-        for own in view.objects:
-            ground[region(own.box)] &= ~footprint(own)
-        return replace(cover(view, self._scenery(ground.shape, rng), ground), exhaustive=True)
-
-    def _hidden(self, view: AnnotatedImage, own: AnnotatedObject, rng: np.random.Generator) -> AnnotatedImage:
+    def hidden(self, view: AnnotatedImage, own: AnnotatedObject, rng: np.random.Generator) -> AnnotatedImage:
         """Put another training object, or a bar of scenery, in front of `own`."""
         height, width = view.frame.image.shape[:2]
         box, where = np.array(own.box), np.zeros((height, width), np.uint8)
         centre, sides = (box[:2] + box[2:]) / 2, box[2:] - box[:2]
-        if self.backgrounds and rng.random() < 0.35:
+        if self._scenery and rng.random() < 0.35:
             upright = rng.random() < 0.6
             place = centre + sides * ((rng.uniform(-0.5, 0.5), 0) if upright else (0, 0.5))
             bar = sides * ((rng.uniform(0.05, 0.3), 2) if upright else (2, rng.uniform(0.2, 0.7)))
             corners = cv2.boxPoints((place.tolist(), bar.tolist(), rng.normal(0, 5)))
             cv2.fillConvexPoly(where, corners.round().astype(np.int32), (1,))
-            return cover(view, self._scenery(where.shape, rng), where.view(bool))
-        index, other = self._subjects[rng.choice(len(self._subjects), p=self._mask_chances)]
+            return cover(view, self._some_scenery(where.shape, rng), where.view(bool))
+        index, other = self.subjects[rng.choice(len(self.subjects), p=self._mask_chances)]
         linear, other_box = _linear(size_of(own) / size_of(other) * rng.uniform(1, 1.5), rng), np.array(other.box)
-        place = centre + sides * (rng.choice((-1, 1)) * rng.uniform(0.5, 1.1), rng.uniform(0.1, 0.5))
+        place = centre + sides * (rng.choice((-1, 1)) * rng.uniform(0.5, 1.4), rng.uniform(0, 0.45))
         matrix = affine(linear, place - linear @ (other_box[:2] + other_box[2:]) / 2)
         front = warp_object(other, matrix, (width, height), channels=False)
         if front is None or _vague(front):
@@ -151,6 +158,17 @@ def inside(boxes: Array, image: Array) -> Array:
     return np.concatenate([corners, np.minimum(np.maximum(boxes[..., 2:], corners + 1), limits)], -1)
 
 
+def _empty_strips(photo: AnnotatedImage) -> list[Array]:
+    """What lies above, below and beside all of a photo's objects, where that is large enough to be scenery."""
+    image, taken = photo.frame.image, boxes_of(photo).astype(int)
+    if photo.ignore is not None and photo.ignore.any():
+        taken = np.vstack([taken, bounding_box(photo.ignore)])
+    if not len(taken):
+        return [image]
+    (x0, y0), (x1, y1) = taken[:, :2].min(0), taken[:, 2:].max(0)
+    return [strip for strip in (image[:y0], image[y1:], image[:, :x0], image[:, x1:]) if min(strip.shape[:2]) >= 48]
+
+
 def _vague(own: AnnotatedObject) -> bool:
     return own.mask is None or own.rough
 
@@ -161,11 +179,13 @@ def _linear(scale: float, rng: np.random.Generator) -> Array:
     return turn * (scale * stretch * rng.choice((-1, 1)), scale / stretch)
 
 
-def _framed(linear: Array, whole: Array, centre: Array, room: Array) -> tuple[Array, tuple[int, int]]:
-    """The map and the size of a view of at most `room` around a point of the photo. It ends where the photo does."""
-    reach, middle = abs(np.diag(linear)) * whole / 2, linear @ (whole / 2)
-    first = np.maximum(linear @ centre - room / 2, middle - reach)
-    width, height = np.maximum(np.minimum(linear @ centre + room / 2, middle + reach) - first, 16).astype(int).tolist()
+def _framed(linear: Array, whole: Array | None, centre: Array, room: Array) -> tuple[Array, tuple[int, int]]:
+    """The map and the size of a view of `room` around a point of the photo. With its size `whole`, it ends there."""
+    first, last = linear @ centre - room / 2, linear @ centre + room / 2
+    if whole is not None:
+        reach, middle = abs(np.diag(linear)) * whole / 2, linear @ (whole / 2)
+        first, last = np.maximum(first, middle - reach), np.minimum(last, middle + reach)
+    width, height = np.maximum(last - first, 16).astype(int).tolist()
     return affine(linear, -first), (width, height)
 
 

@@ -31,19 +31,19 @@ class Sharpener:
 
     def __post_init__(self) -> None:
         self.appearance.check(outputs=len(self.decision.biases[0]))
-        self.decision.check(outputs=QUARTERS * self.planes)
+        self.decision.check(inputs=2 * self.planes + QUARTERS, outputs=QUARTERS * self.planes)
 
     @property
     def planes(self) -> int:
-        return self.decision.inputs - QUARTERS
+        return (self.decision.inputs - QUARTERS) // 2
 
-    def __call__(self, appearance: Array, transferred: Array, colours: Array, bounds: Array) -> Array:
+    def __call__(self, appearance: Array, transferred: Array, gist: Array, colours: Array, bounds: Array) -> Array:
         """(H/2, W/2, planes) probabilities, from `appearance`'s (H/4, W/4, N) output and the arguments of `context`.
 
         Each channel has the planes from one of `bounds` up to the next.
         """
         rows, columns, planes = transferred.shape
-        odds = self._network(context(transferred, colours), appearance.reshape(rows * columns, -1))[0]
+        odds = self._network(context(transferred, gist, colours), appearance.reshape(rows * columns, -1))[0]
         return _unfold(odds.reshape(rows, columns, QUARTERS, planes), bounds)
 
     @cached_property
@@ -71,8 +71,8 @@ def _unfold(odds: Array, bounds: Array) -> Array:
 
 
 @kernel
-def context(transferred: Array, colours: Array) -> Array:
-    """(cells, planes + 4) from (H/4, W/4, planes) transferred probabilities and the (H/2, W/2, 3) close-up.
+def context(transferred: Array, gist: Array, colours: Array) -> Array:
+    """(cells, 2 planes + 4) from the (H/4, W/4, planes) probabilities of transfer and gist, and the halved close-up.
 
     These are the probabilities' roots, then for each quarter how much of its colour in this close-up is figure.
     """
@@ -87,12 +87,13 @@ def context(transferred: Array, colours: Array) -> Array:
             bins[y, x] = index
             for k in range(2):
                 counts[bins[y, x], k] += transferred[y >> 1, x >> 1, k] ** 2
-    result = np.empty((rows, columns, planes + QUARTERS), np.float32)
+    result = np.empty((rows, columns, 2 * planes + QUARTERS), np.float32)
     for row in range(rows):
         for column in range(columns):
             for k in range(planes):
                 result[row, column, k] = np.sqrt(transferred[row, column, k])
+                result[row, column, planes + k] = np.sqrt(max(gist[row, column, k], 0))
             for k in range(QUARTERS):
                 own = bins[2 * row + (k >> 1), 2 * column + (k & 1)]
-                result[row, column, planes + k] = counts[own, 1] / (counts[own, 0] + counts[own, 1])
-    return result.reshape(rows * columns, planes + QUARTERS)
+                result[row, column, 2 * planes + k] = counts[own, 1] / (counts[own, 0] + counts[own, 1])
+    return result.reshape(rows * columns, 2 * planes + QUARTERS)

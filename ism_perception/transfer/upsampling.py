@@ -34,6 +34,12 @@ def upsample_values(values: Array, window: Window, box: Box) -> Array:
     return _interpolate(values, box[3] - box[1], box[2] - box[0], *_placement(values, window, box))
 
 
+def enlarged(values: Array, rows: int, columns: int) -> Array:
+    """Float32 (h, w, D) values, resized bilinearly."""
+    dx, dy = values.shape[1] / columns, values.shape[0] / rows
+    return _interpolate(values, rows, columns, dx / 2 - 0.5, dy / 2 - 0.5, dx, dy)
+
+
 def _placement(samples: Array, window: Window, box: Box) -> tuple[float, float, float, float]:
     """Where the first pixel of `box` lies among `samples`, and the step from one pixel to the next."""
     dx, dy = samples.shape[1] / (window.x1 - window.x0), samples.shape[0] / (window.y1 - window.y0)

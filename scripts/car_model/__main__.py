@@ -17,6 +17,8 @@ CREDITS = (
     "and BSDS500 (Arbelaez et al.): no terms stated. Car meshes of GSNet (Ke et al.), from ApolloCar3D: "
     "non-commercial. Plates, and which way the street's cars face, are model-labelled."
 )
+WEIGHTS = {"street": 2.5, "cars_side": 0.7, "cars_parts_coco": 1.6, "street_boxes_3d": 1, "rendered": 0.6}
+EFFORT = 5
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -27,7 +29,10 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 def main(data: Path, cache: Path, out: Path) -> None:
     sets = training_sets(data, cache)
     backgrounds = open_backgrounds(data / "backgrounds/train")
-    model = train(list(sets.values()), name="car", backgrounds=backgrounds, progress=True)
+    weights = [WEIGHTS[name] for name in sets]
+    model = train(
+        list(sets.values()), name="car", backgrounds=backgrounds, weights=weights, effort=EFFORT, progress=True
+    )
     replace(model, info={**model.info, "terms": TERMS, "credits": CREDITS}).save(out, with_backbone=False)
     click.echo(f"{out}: {out.stat().st_size / 1e6:.1f} MB")
 

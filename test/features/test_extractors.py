@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+
+from ism_perception.features.extractors import ClassicFeatures, column_widths, describer, places
+from ism_perception.features.heaps import shape_heaps
+from ism_perception.features.perceptron import Perceptron
+from ism_perception.features.sampling import cell_points, columns
+
+
+@pytest.mark.parametrize("stride", [4, 8])
+@pytest.mark.parametrize("kind", ["learned", "classic"])
+def test_a_head_in_the_graph_sees_the_columns_that_it_was_trained_on(car, kind, stride):
+    extractor, size = car.extractor if kind == "learned" else ClassicFeatures(), (96, 64)
+    widths, rng, fixed = column_widths(extractor, stride), np.random.default_rng(0), places(size, stride)
+    shapes = (sum(widths.values()) + fixed.shape[2], 12), (12, 5)
+    head = Perceptron(
+        tuple(rng.standard_normal(shape, np.float32) for shape in shapes),
+        tuple(rng.standard_normal(shape[1], np.float32) for shape in shapes),
+    )
+    found, *maps = describer(extractor, heads=[(head, stride)], strides=list(widths), size=size)(*shape_heaps(1, size))
+    inputs = columns(dict(zip(widths, maps, strict=True)), cell_points(*fixed.shape[:2], stride))
+    expected = head(np.hstack([inputs, fixed.reshape(len(inputs), -1)]))
+    assert found.reshape(expected.shape) == pytest.approx(expected, abs=1e-3 * abs(expected).max())

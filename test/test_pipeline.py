@@ -1,0 +1,147 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from ism_perception import Camera, InputError, Method, Model, Pipeline
+from ism_perception.arrays import bounding_box, region
+from ism_perception.evaluation.figures import Evaluation
+from ism_perception.features.perceptron import Perceptron
+from ism_perception.render.traffic import street
+
+
+@pytest.fixture(scope="module")
+def photos():
+    return list(street(6, seed=3, fps=0.5))
+
+
+@pytest.fixture(scope="module")
+def pipeline(car):
+    return Pipeline(car)
+
+
+def figures(pipeline, photos):
+    evaluation = Evaluation(min_height=40)
+    for photo in photos:
+        evaluation.add(photo, pipeline(photo.frame.image, photo.frame.camera))
+    return evaluation.figures()
+
+
+def test_rendered_cars_come_back_with_parts_and_metres(pipeline, photos):
+    found = figures(pipeline, photos)
+    assert found["found"] >= 0.75 * found["objects"] > 5
+    assert found["matched_mask_iou"] > 0.85
+    assert found["part_error"] < 0.25
+    assert found["distance_error"] < 0.15
+    assert found["depth_shape_error_m"] < found["flat_shape_error_m"]
+
+
+@pytest.mark.parametrize("method", [Method(refinement="after"), Method(sharpen=False), Method(refinement="off")])
+def test_the_papers_own_steps_segment_cars_too(car, photos, method):
+    assert figures(Pipeline(car, method=method), photos)["matched_mask_iou"] > 0.6
+
+
+def test_the_images_and_the_detections_agree(car, photos):
+    frame = photos[0].frame
+    scene = Pipeline(car, channels=["normals"], probabilities=True)(frame.image, frame.camera)
+    on = scene.instances > 0
+    assert [own.id for own in scene.detections] == np.unique(scene.instances[on]).tolist() != []
+    for layer in (scene.parts > 0, np.isfinite(scene.depth), np.isfinite(scene.relative_depth)):
+        assert np.array_equal(layer, on)
+    assert np.linalg.norm(scene.channels["normals"][on], axis=1) == pytest.approx(1, abs=1e-3)
+    for own in scene.detections:
+        mask = scene.instances == own.id
+        assert own.box == bounding_box(mask)
+        assert own.probabilities["parts"].sum(2) == pytest.approx(1, abs=1e-3)
+        assert (own.probabilities["parts"].argmax(2) + 1 == scene.parts[region(own.box)])[
+            mask[region(own.box)]
+        ].mean() > 0.9
+        assert np.array_equal(np.isfinite(own.landmarks.positions[:, 2]), own.landmarks.visible)
+        assert all((scene.parts[region(part.box)] == part.value).any() for part in own.parts)
+
+
+def test_nothing_metric_is_invented_without_a_camera(pipeline, photos):
+    scene = pipeline(photos[0].frame.image)
+    assert np.isnan(scene.depth).all()
+    assert np.isfinite(scene.relative_depth).any()
+    assert {own.position for own in scene.detections} == {None}
+
+
+def test_a_lower_score_only_adds_detections(car, pipeline, photos):
+    lenient, added = Pipeline(car, min_score=0), 0
+    for photo in photos:
+        few, many = pipeline(photo.frame.image), lenient(photo.frame.image)
+        count = len(few.detections)
+        assert [own.score for own in few.detections] == [own.score for own in many.detections if own.score >= 0.5]
+        assert np.array_equal(few.instances, np.where(many.instances <= count, many.instances, 0))
+        added += len(many.detections) - count
+    assert added
+
+
+def test_threads_inside_and_outside_change_nothing(car, pipeline, photos):
+    images = [photo.frame.image for photo in photos]
+    with ThreadPoolExecutor(3) as pool:
+        scenes = list(pool.map(Pipeline(car, threads=2), images))
+    for image, scene in zip(images, scenes, strict=True):
+        assert (scene.parts != pipeline(image).parts).mean() < 1e-4
+
+
+@pytest.mark.parametrize("scale", [0.25, 5])
+def test_an_object_of_any_size_is_found(car, photos, scale):
+    photo, own = max(((photo, own) for photo in photos for own in photo.objects), key=lambda pair: pair[1].mask.sum())
+    image = cv2.resize(photo.frame.image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    scene = Pipeline(car, min_height=20 if scale < 1 else None)(image)
+    assert any(
+        np.allclose(np.array(found.box) / scale, own.box, atol=0.15 * len(own.mask)) for found in scene.detections
+    )
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 700), (700, 3), (37, 53)])
+def test_a_tiny_or_thin_frame_is_an_empty_scene(pipeline, shape):
+    scene = pipeline(np.zeros((*shape, 3), np.uint8))
+    assert (scene.detections, scene.depth.shape) == ((), shape)
+
+
+def test_a_view_or_a_read_only_array_serves(pipeline, photos):
+    image = photos[0].frame.image
+    view = np.ascontiguousarray(image[..., ::-1])[..., ::-1]
+    view.flags.writeable = False
+    assert np.array_equal(pipeline(view).parts, pipeline(image).parts)
+
+
+@pytest.mark.parametrize(
+    ("image", "cause"),
+    [
+        (None, "NoneType"),
+        (np.zeros((9, 9), np.uint8), r"\(9, 9\)"),
+        (np.zeros((9, 9, 3)), "float64"),
+        (np.zeros((0, 9, 3), np.uint8), "9x0"),
+    ],
+)
+def test_a_bad_image_is_named(pipeline, image, cause):
+    with pytest.raises(InputError, match=cause):
+        pipeline(image)
+
+
+def test_another_cameras_calibration_is_refused(pipeline):
+    with pytest.raises(InputError, match="calibration"):
+        pipeline(np.zeros((9, 9, 3), np.uint8), Camera(fx=1, fy=1, cx=0, cy=0, size=(640, 480)))
+
+
+@pytest.mark.parametrize("setting", [{"min_score": 2}, {"min_height": 1}, {"channels": ["heat"]}, {"threads": 0}])
+def test_bad_settings_are_refused(car, setting):
+    with pytest.raises(InputError, match="expected"):
+        Pipeline(car, **setting)
+
+
+def test_a_model_whose_stages_do_not_fit_is_refused(car):
+    network = Perceptron((np.zeros((7, 5), np.float32),), (np.zeros(5, np.float32),))
+    with pytest.raises(InputError, match="do not fit"):
+        Pipeline(replace(car, verifier=replace(car.verifier, network=network)))
+
+
+def test_a_missing_model_is_named_with_the_bundled_ones():
+    with pytest.raises(InputError, match=r"lorry: no such model.*\(car\)"):
+        Model.load("lorry")

@@ -1,0 +1,110 @@
+"""Whole trainings on drawn flags, whose every channel is known."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from ism_perception import Camera, InputError, Model, Pipeline
+from ism_perception.annotation import PARTS, AnnotatedImage, AnnotatedObject, LabelSets
+from ism_perception.arrays import box_ious, region
+from ism_perception.features.heaps import shape_heaps
+from ism_perception.frame import Frame
+from ism_perception.render.traffic import stills
+from ism_perception.training import train
+from ism_perception.training.photos import hold_back
+
+
+def flag(image, rng):
+    """A striped flag with a lamp near its top. Its heat rises downward, and its flow points to its middle."""
+    height = int(rng.integers(50, 110))
+    width = height * 3 // 2
+    x, y = int(rng.integers(5, 315 - width)), int(rng.integers(5, 235 - height))
+    v, u = np.meshgrid(np.linspace(-1, 1, height), np.linspace(-1, 1, width), indexing="ij")
+    mask, lamp = u**4 + v**4 <= 1, np.hypot(1.5 * u, v + 0.45) < 0.2
+    pixels = np.where((v > 0.2)[..., None], (30, 30, 30), (40, 60, 230)) + 25 * np.sign(np.sin(16 * u))[..., None]
+    pixels[lamp] = 60, 250, 250
+    box = x, y, x + width, y + height
+    image[region(box)][mask] = pixels[mask]
+    channels = {
+        PARTS: LabelSets(lamp.astype(np.uint8), (frozenset({"cloth"}), frozenset({"lamp"}))),
+        "dye": LabelSets((v > 0.2).astype(np.uint8), (frozenset({"red"}), frozenset({"black"}))),
+        "heat": (20 + 5 * v).astype(np.float32),
+        "flow": np.dstack([-u, -v]).astype(np.float32),
+    }
+    own = AnnotatedObject(box=box, mask=mask, channels=channels)
+    return AnnotatedImage(frame=Frame(image=image, name="flag"), objects=(own,))
+
+
+@pytest.fixture(scope="module")
+def flags():
+    rng = np.random.default_rng(0)
+    return [flag(cv2.GaussianBlur(image, (0, 0), 1), rng) for image in shape_heaps(18, (320, 240))]
+
+
+@pytest.fixture(scope="module", params=["learned", "classic"])
+def trained(request, flags):
+    return train([flags[:12]], name="flag", features=request.param, size=("height", 0.5), effort=0.12)
+
+
+def test_every_kind_of_channel_comes_back_on_unseen_photos(trained, flags, tmp_path):
+    trained.save(tmp_path / "flag.ism")
+    pipeline = Pipeline(
+        Model.load(tmp_path / "flag.ism", download=False), channels=("dye", "heat", "flow"), min_score=0.05
+    )
+    figures = []
+    for photo in flags[12:]:
+        scene, (own,) = pipeline(photo.frame.image, Camera(fx=400, fy=400, cx=160, cy=120)), photo.objects
+        best, at = scene.detections[0], region(own.box)
+        both = (scene.instances[at] == best.id) & own.mask
+        lamp, black = own.channels[PARTS].values == 1, own.channels["dye"].values == 1
+        figures.append(
+            (
+                1 - box_ious(np.array([best.box]), np.array([own.box]))[0, 0],
+                (scene.parts[at][lamp] != scene.part_names.index("lamp")).mean() / 2,
+                ((scene.channels["dye"][at] == scene.channel_labels["dye"].index("black")) != black)[both].mean(),
+                abs(scene.channels["heat"][at] - own.channels["heat"])[both].mean() / 10,
+                abs(scene.channels["flow"][at] - own.channels["flow"])[both].mean() / 2,
+                abs(np.nanmedian(scene.depth[at]) / (400 * 0.5 / len(own.mask)) - 1),
+            )
+        )
+    assert np.median(figures, axis=0).max() < 0.15, np.median(figures, axis=0)
+
+
+def test_training_reports_on_photos_that_it_held_back(trained):
+    assert (trained.info["photos"], trained.info["held_back_photos"], trained.info["held_back"]["objects"]) == (
+        11,
+        1,
+        1,
+    )
+
+
+def test_two_classes_share_a_frame_and_keep_their_own_parts(trained, car):
+    (street,) = stills(1, seed=3, size=(480, 360))
+    banner = flag(np.full((240, 320, 3), 130, np.uint8), np.random.default_rng(5)).frame.image
+    pipeline = Pipeline([car, trained], min_score=0.2)
+    scene = pipeline(np.vstack([street.frame.image, cv2.resize(banner, (480, 360))]))
+    assert {own.class_name for own in scene.detections if own.box[1] > 360} == {"flag"}
+    assert "car" in {own.class_name for own in scene.detections if own.box[3] <= 362}
+    for own in scene.detections:
+        names = {scene.part_names[value] for value in np.unique(scene.parts[scene.instances == own.id])}
+        assert all(name.startswith(f"{own.class_name}/") for name in names)
+    assert len(pipeline._finders) == 1 + (trained.info["features"] == "classic")
+
+
+def test_a_seed_repeats_a_model_even_from_one_photo(flags, tmp_path):
+    for name in "ab":
+        train([flags[:1]], name="flag", effort=0.02).save(tmp_path / name)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+def test_photos_without_a_mask_are_refused(flags):
+    boxes = [replace(photo, objects=(replace(photo.objects[0], mask=None),)) for photo in flags[:3]]
+    with pytest.raises(InputError, match="at least one object with a mask"):
+        train([boxes], name="flag")
+
+
+@pytest.mark.parametrize(("count", "expected"), [(0, 0), (4, 0), (5, 1), (79, 7), (400, 40)])
+def test_a_tenth_is_held_back(count, expected):
+    assert len(hold_back(count, 0.1, np.random.default_rng(0))) == expected

@@ -185,7 +185,7 @@ class Detector(LifecycleNode):
             self._diagnostics.publish(report)
 
     def _ignore_sim_clock(self) -> None:
-        """Frames bring their own time, and rclpy would spend half a core on a /clock at 1 kHz."""
+        """Frames bring their own time, and rclpy would wake its executor for every tick of a /clock at 1 kHz."""
         for subscription in list(self.subscriptions):
             if subscription.msg_type.__name__ == "Clock":
                 self.destroy_subscription(subscription)

@@ -40,6 +40,7 @@ class Health:
         self._seconds: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=100))
         self._problems: dict[str, tuple[bytes, str, float]] = {}
         self._logged: dict[str, float] = {}
+        self._announced: dict[str, str] = {}
 
     def count(self, outcome: str, frames: int = 1) -> None:
         with self._lock:
@@ -65,15 +66,17 @@ class Health:
         with self._lock:
             if text is None:
                 self._problems.pop(subject, None)
+                self._announced.pop(subject, None)
                 return
             self._problems[subject] = level, text, now + lasting
             cause = re.sub(r"\d+", "", text)
             self._logged = {each: when for each, when in self._logged.items() if now - when < _REPEAT}
-            is_new = cause not in self._logged
-            if is_new or math.isinf(lasting):
-                self._logged[cause] = now
-        if is_new:
-            self._log(text)
+            if cause in self._logged or self._announced.get(subject) == cause:
+                return
+            self._logged[cause] = now
+            if math.isinf(lasting):
+                self._announced[subject] = cause
+        self._log(text)
 
     def status(self, name: str, hardware: str, facts: Mapping[str, str]) -> DiagnosticStatus:
         """The present status. Call it at a steady rate."""

@@ -34,7 +34,7 @@ class Input:
     def __init__(
         self, node: Node, kind: type, topic: str, receive: Callable[[Message, int], None], *, latched: bool = False
     ) -> None:
-        self.topic = topic
+        self.topic, self.is_published = topic, False
         self._node, self._kind, self._receive, self._latched = node, kind, receive, latched
         # rclpy's own overrides would freeze the policies that the first subscription happened to have.
         values = declare(node, {f"qos_overrides.{topic}.subscription.{key}": spec for key, spec in QOS.items()})
@@ -46,7 +46,7 @@ class Input:
     def match(self) -> None:
         """Subscribe, or subscribe again if the topic's publishers now need other policies."""
         offers = [each.qos_profile for each in self._node.get_publishers_info_by_topic(self.topic)]
-        policies = self._policies
+        self.is_published, policies = bool(offers), self._policies
         if offers:
             reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
             kept = self._latched and all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)

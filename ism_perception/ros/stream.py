@@ -78,7 +78,11 @@ class Stream:
     def watch(self) -> None:
         """Follow the publishers, and say why if nothing arrives. Call it about once a second."""
         self.info.match()
+        was_published = self.image.is_published
         self.image.match()
+        if self.image.is_published and not was_published:
+            # A camera that has only just started deserves its time too.
+            self._heard = time.monotonic()
         if time.monotonic() - self._heard > _SILENCE:
             cause = inputs.explain_silence(self._node, self.image.topic, self.settings.image_transport)
             self.health.report("silence", DiagnosticStatus.ERROR, cause)

@@ -11,7 +11,7 @@ setup: ## Install the libraries and build both ROS packages, into .venv
 # INPUT reaches the recipe through the environment, so that neither make nor the shell reads anything into a file name.
 unexport INPUT
 demo: export DEMO_INPUT := $(value INPUT)
-demo: setup ## Run the ROS graph on rendered traffic, or on INPUT=photo|folder|video|bag
+demo: setup ## Run the ROS graph on rendered traffic, or on INPUT=photo|folder|video|bag; also MODEL=, TOPIC=
 	@. scripts/env.sh && ism prepare && python -m ism_perception.ros.demo $${DEMO_INPUT:+"$${DEMO_INPUT/#\~\//$$HOME/}"}
 
 test: setup ## Run the tests; ARGS goes to pytest

@@ -41,9 +41,7 @@ by_option = click.option("--by", type=click.Choice(["shape", "colour"]), default
 
 def input_options(function: Callable[..., None]) -> Callable[..., None]:
     """How outlines are found in INPUT."""
-    for option in (options.backbone_option, options.topic_option, options.min_height_option, options.min_score_option):
-        function = option(function)
-    return function
+    return options.min_height_option(options.topic_option(options.backbone_option(function)))
 
 
 @click.group("describe")
@@ -96,6 +94,12 @@ def landmarks(
 @table_option
 @save_option
 @click.option("--each", is_flag=True, help="A row for each detection, with its id, not for each frame's best.")
+@click.option(
+    "--min-score",
+    type=options.Number(0, 1, min_open=True),
+    metavar="S",
+    help="The lowest probability kept. By default 0.01 for a frame's best detection, and 0.5 with --each.",
+)
 @input_options
 def classify(
     model_name: str,
@@ -105,6 +109,7 @@ def classify(
     out: Path | None,
     save: Path | None,
     each: bool,
+    min_score: float | None,
     backbone: Path | None,
     **finding: Any,
 ) -> None:
@@ -112,8 +117,9 @@ def classify(
 
     Without examples, the classifier that was saved in MODEL is used.
     """
+    from ism_perception.data.text import listing
     from ism_perception.describe.description import Description
-    from ism_perception.describe.teaching import teach
+    from ism_perception.describe.teaching import PRESUMED_SCORE, SURE_SCORE, teach
     from ism_perception.model import Model
 
     if bool(examples) != bool(labels):
@@ -131,7 +137,10 @@ def classify(
     known = sorted({label for classifier in description.classifiers if classifier for label in classifier.labels})
     click.echo(f"Classes: {', '.join(map(repr, known))}", err=True)
     if source:
-        collection = _open(model, source, finding)
+        least = min_score or (SURE_SCORE if each else PRESUMED_SCORE)
+        collection = _open(model, source, {**finding, "min_score": least})
+        if not min_score and (weak := [frame for frame, own in collection.best().items() if own.score < SURE_SCORE]):
+            logger.warning("%s may show no %s; --min-score 0.5 gives them no label", listing(sorted(weak)), model.name)
         if each:
             rows = ((own.frame, own.id, description.apply(own.landmarks)[1]) for own in collection.instances)
             _write_table(out, ("frame", "id", "label"), rows)
@@ -151,6 +160,7 @@ def classify(
 )
 @table_option
 @options.camera_info_option
+@options.min_score_option
 @input_options
 def query(
     model_name: str,
@@ -192,6 +202,7 @@ def query(
 @by_option
 @click.option("--top", type=SHEET_SIZE, default=15, metavar="N", help="Matches on the contact sheet.")
 @options.overwrite_option
+@options.min_score_option
 @input_options
 def search(
     model_name: str,
@@ -240,6 +251,7 @@ def search(
 @click.option("--top", type=SHEET_SIZE, default=16, metavar="N", help="The most typical members on each group's sheet.")
 @options.seed_option
 @options.overwrite_option
+@options.min_score_option
 @input_options
 def cluster(
     model_name: str,

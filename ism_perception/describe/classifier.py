@@ -15,8 +15,8 @@ MOST_CLASSES = 255
 MOST_UNLABELLED = 2000
 UNLABELLED_WORTH = 20
 """All the unlabelled outlines together count as much as this many labelled ones, and each as a quarter at most."""
-SHRINKAGE = 0.1
-GRIDS = (3, 4)
+SHRINKAGE = 0.01
+GRIDS = (2, 3, 4)
 DIRECTIONS = 6
 
 

@@ -13,14 +13,15 @@ from ism_perception.model import Model
 
 logger = logging.getLogger(__name__)
 
-EXAMPLE_SCORE = 0.01
-"""A label says that the frame shows an object, so its best detection is believed however low it scores."""
+PRESUMED_SCORE = 0.01
+"""To label a frame, or to ask for its label, presumes that it shows an object, so a weak best detection will do."""
+SURE_SCORE = 0.5
 
 
 def teach(model: Model, examples: Path | str, labels: Path | str, *, progress: bool = False) -> Model:
     """A copy of the model that classifies its detections like the frames of `examples` that the CSV file labels."""
     typed = read_labels(labels)
-    collection = open_collection(model, examples, min_score=EXAMPLE_SCORE, progress=progress)
+    collection = open_collection(model, examples, min_score=PRESUMED_SCORE, progress=progress)
     best = collection.best()
     with expecting(labels, "labels"):
         labelled: dict[str, str] = {}
@@ -33,7 +34,7 @@ def teach(model: Model, examples: Path | str, labels: Path | str, *, progress: b
         description = Description.of(model).with_classifier(
             [best[frame].landmarks for frame in found],
             [labelled[frame] for frame in found],
-            [own.landmarks for own in collection.instances if own.frame not in labelled and own.score >= 0.5],
+            [own.landmarks for own in collection.instances if own.frame not in labelled and own.score >= SURE_SCORE],
         )
     if missed := [frame for frame in labelled if frame not in best]:
         logger.warning("%s: no %s is found in %s, so these are left out", labels, model.name, listing(missed))

@@ -69,6 +69,15 @@ def test_classify_from_one_example_a_class_and_from_the_saved_model(planted, tmp
     assert table(ism("describe", "classify", tmp_path / "own.ism", planted, "--each"))[-1]["id"] == "1"
 
 
+def test_a_weak_detection_is_labelled_with_a_warning(planted, tmp_path, caplog):
+    file = planted / "detections.jsonl"
+    file.write_text(file.read_text().replace('"score": 0.9', '"score": 0.2', 1))
+    command = "describe", "classify", "car", planted, "--examples", planted, "--labels", tmp_path / "labels.csv"
+    assert table(ism(*command))[0]["label"] == "low" and "000000 may show no car" in caplog.text
+    assert table(ism(*command, "--min-score", 0.5))[0]["label"] == ""
+    assert table(ism(*command, "--each"))[0]["frame"] == "000001"
+
+
 def test_classify_says_what_is_wrong_and_writes_nothing(planted, tmp_path):
     labels, out = tmp_path / "labels.csv", tmp_path / "out.csv"
     command = "describe", "classify", "car", planted, "--examples", planted, "--labels", labels, "--out"

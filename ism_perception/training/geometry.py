@@ -61,9 +61,12 @@ def metric_examples(course: Course, inspector: Inspector, size: StatedSize | Non
     for _, turn in zip(course.rounds(900, 6), picks.argsort(kind="stable"), strict=True):
         photo, own = subjects[picks[turn]]
         view = None
-        if cuts[turn] and not any(cut_sides(own.box, _size(photo))):
-            view = _framed(photo, own, np.multiply(CUTS[rng.integers(len(CUTS))], rng.uniform(0.05, (0.75, 0.6))))
-        elif measured[picks[turn]] and rng.random() < 0.35 and (view := _framed(photo, own, np.zeros(2))).objects:
+        if cuts[turn]:
+            left, _, right, bottom = cut_sides(own.box, _size(photo))
+            # One that is cut off already is cut further in the same corner, as it will be a moment later.
+            way = (left - right, -1) if left or right or bottom else CUTS[rng.integers(len(CUTS))]
+            view = _framed(photo, own, np.multiply(way, rng.uniform(0, (0.85, 0.6))))
+        elif measured[picks[turn]] and rng.random() < 0.2 and (view := _framed(photo, own, np.zeros(2))).objects:
             view = views.hidden(view, view.objects[0], rng)
         if view is not None and view.objects and view.objects[0].id == _SUBJECT:
             photo, own = view, view.objects[0]

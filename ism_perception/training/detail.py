@@ -27,6 +27,7 @@ from ism_perception.training.codebooks import (
 from ism_perception.training.course import Course
 from ism_perception.training.fitting import Samples, fit
 from ism_perception.training.gist import train_gist
+from ism_perception.training.packing import unpack
 from ism_perception.training.views import inside, jittered
 from ism_perception.transfer.discrete import transfer_labels
 from ism_perception.transfer.gist import Gist, glimpse
@@ -86,8 +87,8 @@ def _train_codebook(course: Course) -> tuple[Codebook, Array, list[Canvas]]:
         canvases.append(fine(canvas))
     samples, (cells, photos, indices) = Samples.joined(parts), np.concatenate(seen).T
     network = fit(samples, groups, hidden=(96, 64), steps=course.scaled(3000), batch=384, rng=rng, noise=0.2)
-    projection = projection_from(network, np.concatenate([part.inputs for part in parts[:100]]), groups)
-    descriptors = np.concatenate([describe(projection, part.inputs) for part in parts])
+    projection = projection_from(network, unpack(Samples.joined(parts[:100]).inputs), groups)
+    descriptors = np.concatenate([describe(projection, unpack(part.inputs)) for part in parts])
     words = cluster(descriptors, _WORDS, rng, agglomerative=isinstance(course.extractor, ClassicFeatures))
     points, size = grid[cells], np.array(course.size)
     offsets, sizes = ((points + 0.5) / size - 0.5) / (1 - 2 * MARGIN), np.tile(size * (1 - 2 * MARGIN), (len(cells), 1))
@@ -146,6 +147,7 @@ def _train_sharpener(course: Course, codebook: Codebook, gist: Gist) -> Sharpene
         parts.append(Samples(inputs, labels[chosen], np.empty((len(chosen), 0), np.float32)))
     groups = [len(channel.labels) for channel in course.channels.discrete] * QUARTERS
     samples = Samples.joined(parts)
+    del parts
     network = fit(samples, groups, hidden=(64, 48), steps=course.scaled(6000), batch=512, rng=rng, noise=0.1)
     network = network.followed_by(np.eye(network.outputs), np.tile(_rarity_bonuses(course, codebook), QUARTERS))
     own, rest = np.split(network.weights[0], [sum(widths.values()) + fixed.shape[1]])

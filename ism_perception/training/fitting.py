@@ -12,6 +12,7 @@ import numpy as np
 from ism_perception.arrays import Array
 from ism_perception.features.perceptron import Perceptron
 from ism_perception.kernels import kernel
+from ism_perception.training.packing import pack, unpack
 
 UNKNOWN = np.uint64(2**64 - 1)
 """The set of all labels."""
@@ -22,11 +23,15 @@ class Samples:
     """Rows to learn from. The perceptron answers with the logits of each group of labels, then the values."""
 
     inputs: Array
-    """(N, I) float32."""
+    """(N, I), given as float32 and kept packed."""
     labels: Array
     """(N, G) uint64: for each group, the set of labels that may be the true one, as bits."""
     values: Array
     """(N, V) float32, NaN where unknown. An error of 1 should be a serious one."""
+
+    def __post_init__(self) -> None:
+        if self.inputs.dtype != np.uint16:
+            object.__setattr__(self, "inputs", pack(self.inputs))
 
     @classmethod
     def joined(cls, parts: Sequence["Samples"]) -> "Samples":
@@ -65,7 +70,7 @@ def fit(
     )
     for step in range(steps):
         chosen = rng.integers(len(inputs), size=batch)
-        activations = [inputs.take(chosen, axis=0)]
+        activations = [unpack(inputs.take(chosen, axis=0))]
         if noise:
             activations[0] += disturbance[(start := rng.integers(997)) : start + batch]
         for k, (weights, bias) in enumerate(layers):
@@ -91,16 +96,16 @@ def log_odds_of(network: Perceptron) -> Perceptron:
 
 def _normalise(inputs: Array, whiten: bool, rng: np.random.Generator) -> tuple[Array, Array]:
     """Standardise in place, and decorrelate if `whiten`. Returns the mean, and the matrix or the factors applied."""
-    some = inputs[rng.integers(len(inputs), size=20_000 if whiten else 4000)]
+    some = unpack(inputs[rng.integers(len(inputs), size=20_000 if whiten else 2000)])
     mean, deviation = some.mean(0), some.std(0)
-    mixing = 1 / (deviation + 0.1 * np.median(deviation) + np.float32(1e-4))
+    mixing = 1 / (deviation + np.float32(0.1 * np.median(deviation) + 1e-4))
     if whiten:
         some = (some - mean) * mixing
         variances, axes = np.linalg.eigh(some.T @ some / len(some))
         mixing = (mixing[:, None] * (axes / np.sqrt(variances + 0.1)) @ axes.T).astype(np.float32)
-    for start in range(0, len(inputs), 4096):
-        rows = inputs[start : start + 4096]
-        rows[:] = (rows - mean) @ mixing if whiten else (rows - mean) * mixing
+    for start in range(0, len(inputs), 256):
+        rows = unpack(inputs[start : start + 256]) - mean
+        inputs[start : start + 256] = pack(rows @ mixing if whiten else rows * mixing)
     return mean, mixing
 
 

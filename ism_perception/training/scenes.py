@@ -12,6 +12,7 @@ from ism_perception.features.sampling import cell_points, columns
 from ism_perception.training.annotations import FIGURE, GROUND
 from ism_perception.training.course import Course
 from ism_perception.training.fitting import UNKNOWN
+from ism_perception.training.packing import pack, unpack
 from ism_perception.training.warping import boxes_of
 
 EXTENT = (256, 160)
@@ -28,13 +29,13 @@ class Scene:
     """The view's first object, which alone has its channels; None in a view of anything."""
     levels: list[Level]
     maps: list[dict[int, Array]]
-    """For each level, its feature maps by stride."""
+    """For each level, its packed feature maps by stride."""
 
     def columns(self, level: int, cells: Array | slice = slice(None)) -> Array:
         """The feature columns of some of a level's cells, which are counted row by row."""
         maps = self.maps[level]
         points = cell_points(*maps[STRIDE].shape[:2], STRIDE)[cells]
-        return columns(maps, points)
+        return columns({stride: unpack(cells) for stride, cells in maps.items()}, points)
 
 
 def make_scenes(course: Course) -> list[Scene]:
@@ -46,7 +47,7 @@ def make_scenes(course: Course) -> list[Scene]:
         else:
             photo, view, subject = 0, course.views.of_anything(rng, EXTENT), None
         levels = pyramid(view.frame.image, 1)[:2]
-        maps = [{k: cells.copy() for k, cells in zip(strides, raw_maps(level.image), strict=True)} for level in levels]
+        maps = [{k: pack(cells) for k, cells in zip(strides, raw_maps(level.image), strict=True)} for level in levels]
         scenes.append(Scene(view=view, photo=photo, subject=subject, levels=levels, maps=maps))
     return scenes
 

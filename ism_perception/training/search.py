@@ -26,6 +26,7 @@ from ism_perception.training.codebooks import (
 )
 from ism_perception.training.course import Course
 from ism_perception.training.fitting import UNKNOWN, Samples, fit, log_odds_of
+from ism_perception.training.packing import unpack
 from ism_perception.training.scenes import Scene, graded
 from ism_perception.training.views import inside, jittered
 from ism_perception.training.warping import boxes_of, footprint
@@ -62,7 +63,7 @@ def _train_projection(course: Course, scenes: Sequence[Scene]) -> Perceptron:
                     Samples(found[chosen], *_cell_targets(points, owners[chosen], boxes_of(scene.view) * level.scale))
                 )
         samples = Samples.joined(parts)
-        on_objects = samples.inputs[np.flatnonzero(samples.labels[:, 0] == FIGURE)[:20_000]]
+        on_objects = unpack(samples.inputs[np.flatnonzero(samples.labels[:, 0] == FIGURE)[:20_000]])
         network = fit(
             samples, _GROUPS, hidden=(64, 48), steps=course.scaled(3000 * share), batch=512, rng=rng, noise=0.15
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from ism_perception.annotation import DEPTH, AnnotatedImage, AnnotatedObject
 from ism_perception.arrays import Array, bounding_box, region
+from ism_perception.frame import Frame
 from ism_perception.training.warping import affine, boxes_of, cover, footprint, size_of, warp, warp_object, warp_pixels
 
 CUTS = (1, 0), (-1, 0), (0, -1), (1, -1), (-1, -1)
@@ -63,8 +64,11 @@ class Views:
                 return index, *found
 
     def of_anything(self, rng: np.random.Generator, extent: tuple[int, int]) -> AnnotatedImage:
-        """A view of any part of any photo, half of the time of a background if there are some."""
-        if self.backgrounds and rng.random() < 0.5:
+        """A view of any part of any photo, or of a background, or a collage of scenery."""
+        if self._scenery and rng.random() < 0.25:
+            collage = relit(self._some_scenery(extent[::-1], rng), rng)
+            return AnnotatedImage(frame=Frame(image=collage, name="collage"), objects=())
+        if self.backgrounds and rng.random() < 0.35:
             photo = self.backgrounds[rng.integers(len(self.backgrounds))]
         else:
             photo = self.photos[rng.choice(len(self.photos), p=self._photo_chances)]
@@ -98,7 +102,7 @@ class Views:
         others = (other for other in photo.objects if other is not own)
         view = warp(replace(photo, objects=(subject, *others)), matrix, shape, detailed=1)
         ground = np.ones(shape[::-1], np.uint8)
-        if rng.random() < 0.2 and self._scenery and not any(map(_vague, view.objects)):
+        if rng.random() < (0.2 if extent is None else 0.35) and self._scenery and not any(map(_vague, view.objects)):
             for other in view.objects:
                 ground[region(other.box)] &= ~footprint(other)
         else:
@@ -106,33 +110,42 @@ class Views:
             cv2.fillConvexPoly(ground, corners.T.round().astype(np.int32), (0,))
         if self._scenery and ground.any():
             view = cover(view, self._some_scenery(ground.shape, rng), ground.view(bool))
-        if view.objects and rng.random() < (0.2 if extent is None else 0.35):
+        if view.objects and rng.random() < (0.22 if extent is None else 0.4):
             view = self.hidden(view, view.objects[0], rng)
         if not view.objects or view.objects[0].id != -1:
             return None
         return _relit(view, rng), view.objects[0]
 
     def _some_scenery(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        """A collage: scenery that is far busier than any one photo of it."""
+        height, width = shape[:2]
+        if min(height, width) > 48 and rng.random() < 0.5:
+            axis = int(rng.random() < width / (width + height))
+            first = int(shape[axis] * rng.uniform(0.3, 0.7)) + 1
+            halves = [(height, side) if axis else (side, width) for side in (first, shape[axis] - first)]
+            return np.concatenate([self._some_scenery(half, rng) for half in halves], axis)
         image = self._scenery[rng.integers(len(self._scenery))]
-        scale = np.exp(rng.uniform(np.log(0.35), np.log(1.2)))
-        corner = rng.random(2) * (np.array(image.shape[1::-1]) * scale - shape[1::-1])
-        return warp_pixels(image, affine(np.eye(2) * scale, -corner), (shape[1], shape[0]))
+        scale = np.exp(rng.uniform(np.log(0.2), np.log(1.1)))
+        corner = rng.random(2) * (np.array(image.shape[1::-1]) * scale - (width, height))
+        return warp_pixels(image, affine(np.eye(2) * scale, -corner), (width, height))
 
     def hidden(self, view: AnnotatedImage, own: AnnotatedObject, rng: np.random.Generator) -> AnnotatedImage:
-        """Put another training object, or a bar of scenery, in front of `own`."""
+        """Put another training object, or obstacles of scenery, in front of `own`."""
         height, width = view.frame.image.shape[:2]
         box, where = np.array(own.box), np.zeros((height, width), np.uint8)
         centre, sides = (box[:2] + box[2:]) / 2, box[2:] - box[:2]
-        if self._scenery and rng.random() < 0.35:
-            upright = rng.random() < 0.6
-            place = centre + sides * ((rng.uniform(-0.5, 0.5), 0) if upright else (0, 0.5))
-            bar = sides * ((rng.uniform(0.05, 0.3), 2) if upright else (2, rng.uniform(0.2, 0.7)))
-            corners = cv2.boxPoints((place.tolist(), bar.tolist(), rng.normal(0, 5)))
-            cv2.fillConvexPoly(where, corners.round().astype(np.int32), (1,))
-            return cover(view, self._some_scenery(where.shape, rng), where.view(bool))
+        if self._scenery and rng.random() < 0.4:
+            for _ in range(rng.integers(1, 3)):
+                place, bar = _obstacle(rng)
+                corners = cv2.boxPoints(((centre + sides * place).tolist(), (sides * bar).tolist(), rng.normal(0, 5)))
+                cv2.fillConvexPoly(where, corners.round().astype(np.int32), (1,))
+            pixels = self._some_scenery(where.shape, rng)
+            if rng.random() < 0.5:  # Poles and signs are plain.
+                pixels = pixels // 4 + np.uint8(rng.integers(192))
+            return cover(view, pixels, where.view(bool))
         index, other = self.subjects[rng.choice(len(self.subjects), p=self._mask_chances)]
         linear, other_box = _linear(size_of(own) / size_of(other) * rng.uniform(1, 1.5), rng), np.array(other.box)
-        place = centre + sides * (rng.choice((-1, 1)) * rng.uniform(0.5, 1.4), rng.uniform(0, 0.45))
+        place = centre + sides * (rng.choice((-1, 1)) * rng.uniform(0.35, 1.3), rng.uniform(0, 0.45))
         matrix = affine(linear, place - linear @ (other_box[:2] + other_box[2:]) / 2)
         front = warp_object(other, matrix, (width, height), channels=False)
         if front is None or _vague(front):
@@ -156,6 +169,15 @@ def inside(boxes: Array, image: Array) -> Array:
     limits = np.array(image.shape[1::-1], np.float32)
     corners = np.minimum(np.maximum(boxes[..., :2], 0), limits - 1)
     return np.concatenate([corners, np.minimum(np.maximum(boxes[..., 2:], corners + 1), limits)], -1)
+
+
+def _obstacle(rng: np.random.Generator) -> tuple[tuple[float, float], tuple[float, float]]:
+    """The centre and the sides of a pole, a wall or a sign, as shares of the box that it stands before."""
+    if (kind := rng.random()) < 0.55:
+        return (rng.uniform(-0.45, 0.45), 0), (rng.uniform(0.04, 0.22), 3)
+    if kind < 0.75:
+        return (0, 0.5), (3, rng.uniform(0.2, 0.7))
+    return (rng.uniform(-0.4, 0.4), rng.uniform(-0.5, 0.4)), (rng.uniform(0.2, 0.5), rng.uniform(0.3, 0.8))
 
 
 def _empty_strips(photo: AnnotatedImage) -> list[Array]:
@@ -198,9 +220,10 @@ def relit(image: Array, rng: np.random.Generator) -> Array:
     if rng.random() < 0.1:
         image = np.ascontiguousarray(image[..., rng.permutation(3)])
     levels = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.22))
+    levels = 0.45 + (levels - 0.45) * np.exp(rng.normal(0.05, 0.25))
     levels = levels * np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.04, 3)) + rng.normal(0, 0.03)
     image = cv2.LUT(image, np.clip(255 * levels, 0, 255).astype(np.uint8)[None])
-    if rng.random() < 0.15:
+    if rng.random() < 0.2:
         image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
     if (chance := rng.random()) < 0.2:
         image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.2))

@@ -7,7 +7,7 @@ from ism_perception.arrays import Array
 from ism_perception.kernels import kernel
 
 _FLOW = (0.85 * np.exp(-np.arange(766) / 55)).astype(np.float32)  # by the summed difference of two colours
-_LEAST_PIECE = 0.12  # of the largest piece's area
+_LEAST_PIECE = 0.08  # of the largest piece's area
 
 
 def smooth(probabilities: Array, colours: Array) -> None:

@@ -1,0 +1,51 @@
+"""Beyond the paper: what the whole close-up suggests for each of its places.
+
+A local feature cannot see which way a car points, or which of two cars is meant. The gist can, but it is coarse.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ism_perception.arrays import Array
+from ism_perception.features.perceptron import Perceptron
+from ism_perception.features.sampling import summarise
+from ism_perception.transfer.channels import Channels
+from ism_perception.transfer.upsampling import enlarged
+
+GRID = 16
+SPAN = 12.0
+"""The network answers with a value's fraction of its range, less a half, times this."""
+
+
+@dataclass(frozen=True, eq=False)
+class Gist:
+    """Both answer `glimpse` for each of `GRID` x `GRID` places."""
+
+    labels: Perceptron
+    """A logit for each plane of the discrete channels."""
+    values: dict[str, Perceptron]
+    """The value of each real-valued channel."""
+
+    def check(self, channels: Channels) -> None:
+        self.labels.check(outputs=GRID**2 * channels.label_planes[-1])
+        for network in self.values.values():
+            network.check(inputs=self.labels.inputs, outputs=GRID**2)
+
+    def probabilities(self, glimpsed: Array, channels: Channels, rows: int, columns: int) -> Array:
+        """(rows, columns, planes) float32."""
+        odds = np.exp(self.labels(glimpsed[None]).reshape(GRID, GRID, -1).clip(-30, 30))
+        totals = np.add.reduceat(odds, channels.label_planes[:-1], axis=2)
+        return enlarged(odds / totals.repeat(np.diff(channels.label_planes), axis=2), rows, columns)
+
+    def value(self, glimpsed: Array, channels: Channels, index: int, rows: int, columns: int) -> Array:
+        """(rows, columns, 1) float32 for the continuous channel `index`, which must be among `values`."""
+        channel = channels.continuous[index]
+        (low,), (high,) = channel.low, channel.high
+        answers = self.values[channel.name](glimpsed[None]).reshape(GRID, GRID, 1)
+        return enlarged(answers * np.float32((high - low) / SPAN) + np.float32((high + low) / 2), rows, columns)
+
+
+def glimpse(coarse: Array) -> Array:
+    """What the gist is shown of a close-up's coarsest map."""
+    return summarise(coarse, 2400)

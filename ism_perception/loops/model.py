@@ -53,7 +53,7 @@ class OutlineModel:
         boundary = find_boundary(close_up, flipped, shape.mean)
         scores = self.detectors[view].score(boundary, flipped)
         found, anchors = choose_candidates(boundary.points, scores, shape.mean, *shape.sparse, WEIGHTS)
-        green = close_up.image[:, :: -1 if flipped else 1, 1]
+        green = close_up.image[:, :: -1 if flipped else 1, 1]  # stands for brightness, and needs no copy
         refine(found, anchors, boundary.points, scores, green, shape.mean, shape.precision, WEIGHTS)
 
         points = window.to_image(flip_points(found, window.width) if flipped else found).astype(np.float32)

@@ -15,6 +15,8 @@ BENDS = ((0.1, 3.0), (0.02, 2.5))
 """Deformations that no example has to show, as (share of the landmarks that move together, deviation in pixels)."""
 NOISE = 1.0
 """The deviation of each landmark on its own, in pixels."""
+FARTHEST = 10_000
+"""No coordinate is larger, so that no kernel's sums overflow."""
 NEAREST_PARTNER = 4
 """Landmarks fewer steps apart than this are already tied by the chain of neighbours."""
 
@@ -33,6 +35,8 @@ class Shape:
     def __post_init__(self) -> None:
         expect(self.mean, np.float32, (None, 2), "the mean shape")
         expect(self.modes, np.float32, (None, self.mean.size), "the shape's modes")
+        if max(abs(own).max(initial=0) for own in (self.mean, self.modes)) > FARTHEST:
+            raise InputError(f"expected a shape that stays within {FARTHEST} pixels of its close-up")
         if not (2 * NEAREST_PARTNER <= len(self.mean) <= MOST_LANDMARKS and 0 < self.stretch < np.inf):
             raise InputError(
                 f"expected {2 * NEAREST_PARTNER} to {MOST_LANDMARKS} landmarks and a positive stretch, "

@@ -31,3 +31,5 @@ def test_two_outlines_leave_no_mode_to_rebuild_them_from():
     assert np.isfinite(shape.precision).all()
     with pytest.raises(InputError, match="modes"):
         replace(shape, modes=np.zeros((1, 10), np.float32))
+    with pytest.raises(InputError, match="within"):
+        replace(shape, mean=shape.mean * np.float32(1e30))

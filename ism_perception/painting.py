@@ -10,8 +10,9 @@ from ism_perception.annotation import NORMALS, PARTS
 from ism_perception.arrays import Array, Box, bounding_box, region
 from ism_perception.camera import Camera
 from ism_perception.inspection import Method, Segmentation
-from ism_perception.kernels import kernel
+from ism_perception.legend import Legend
 from ism_perception.model import Model
+from ism_perception.regions import largest_regions, nearest_own
 from ism_perception.scene import Detection, Landmarks, Part, Scene
 from ism_perception.transfer.channels import RELATIVE_DEPTH
 from ism_perception.transfer.metric import absolute_depth
@@ -41,11 +42,10 @@ class Painter:
 
     image: Array
     camera: Camera | None
+    legend: Legend
     scene: Scene
     method: Method
     probabilities: bool
-    named_by_class: bool
-    """Whether the scene's part names start with their class."""
 
     def describe(self, claim: Claim) -> Detection:
         model, close_up, box = claim.model, claim.segmentation.close_up, claim.box
@@ -59,7 +59,7 @@ class Painter:
             if self.camera is not None:
                 cuboid = model.metric.locate(close_up, box, claim.mask, relative, self.camera, size)
                 depth = absolute_depth(relative, box, cuboid, self.camera)
-        first = self.scene.part_names.index(part_names(model, self.named_by_class)[0])
+        first = self.legend.first_parts[model.name]
         parts = labels.pop(PARTS, np.zeros(claim.mask.shape, np.uint8)) + np.uint8(first)
         layers = [(self.scene.parts, parts), (self.scene.relative_depth, relative), (self.scene.depth, depth)]
         layers += [(self.scene.channels[name], layer) for name, layer in (values | labels).items()]
@@ -112,7 +112,7 @@ class Painter:
         size = self.image.shape[1], self.image.shape[0]
         landmarks = claim.model.outlines.localize(claim.segmentation.close_up, size)
         reach = 2 + int(_LANDMARK_REACH * max(claim.mask.shape))
-        pixels, covered = _nearest_own(np.asarray(landmarks.points, np.float32), self.scene.instances, claim.id, reach)
+        pixels, covered = nearest_own(np.asarray(landmarks.points, np.float32), self.scene.instances, claim.id, reach)
         visible = landmarks.visible & ~covered
         if depth is None or self.camera is None:
             return replace(landmarks, visible=visible)
@@ -122,7 +122,7 @@ class Painter:
 
     def _parts(self, claim: Claim, labels: Array, depth: Array | None) -> tuple[Part, ...]:
         """The largest region of each label in the box-sized `labels`."""
-        found = _largest_regions(labels, 1 + int(np.sqrt(labels.size)) // _PART_GRID, _LEAST_PART_SHARE)
+        found = largest_regions(labels, 1 + int(np.sqrt(labels.size)) // _PART_GRID, _LEAST_PART_SHARE)
         positions: Sequence[Array | None] | Array = [None] * len(found)
         if depth is not None and self.camera is not None:
             positions = self.camera.rays(found[:, 5:] + claim.box[:2]) * depth[found[:, 6], found[:, 5], None]
@@ -145,61 +145,3 @@ def claim_pixels(segmentation: Segmentation, image: Array, instances: Array, id:
     box, mask = (x0 + inner[0], y0 + inner[1], x0 + inner[2], y0 + inner[3]), figure[region(inner)].copy()
     instances[region(box)] += mask * np.uint16(id)
     return box, mask
-
-
-def part_names(model: Model, named_by_class: bool) -> tuple[str, ...]:
-    """A model's parts as a scene names them, without the background."""
-    return tuple(
-        f"{model.name}/{name}" if named_by_class and name != model.name else name for name in model.part_names[1:]
-    )
-
-
-@kernel
-def _nearest_own(points: Array, instances: Array, id: int, reach: int) -> tuple[Array, Array]:
-    """For each point, the nearest pixel of instance `id` within reach, and whether only other instances are there."""
-    pixels, covered = np.empty((len(points), 2), np.int64), np.zeros(len(points), np.bool_)
-    for n in range(len(points)):
-        x, y, least, others = round(points[n, 0]), round(points[n, 1]), np.inf, False
-        pixels[n, 0], pixels[n, 1] = x, y
-        for radius in range(reach + 1):
-            for row in range(max(y - radius, 0), min(y + radius + 1, instances.shape[0])):
-                for column in range(x - radius, x + radius + 1, 1 if abs(row - y) == radius else 2 * radius):
-                    owner = instances[row, column] if 0 <= column < instances.shape[1] else 0
-                    others |= owner != 0
-                    if owner == id and (row - y) ** 2 + (column - x) ** 2 < least:
-                        least, pixels[n, 0], pixels[n, 1] = (row - y) ** 2 + (column - x) ** 2, column, row
-            if least < np.inf:
-                break
-        covered[n] = others and least == np.inf
-    return pixels, covered
-
-
-@kernel
-def _largest_regions(labels: Array, step: int, least_share: float) -> Array:
-    """(N, 7) for each label but 0: its value, its largest region's box, and that region's pixel nearest its centroid.
-
-    One flood fill over every `step`th pixel serves all labels, where a library would take a pass for each.
-    """
-    grid = labels[::step, ::step].copy()
-    rows, columns = grid.shape
-    found, areas, queue = np.zeros((256, 7), np.int64), np.zeros(256, np.int64), np.empty((grid.size, 2), np.int64)
-    for row, column in np.ndindex(rows, columns):
-        value = np.int64(grid[row, column])
-        if value == 0:
-            continue
-        queue[0, 0], queue[0, 1], grid[row, column], count, done = column, row, 0, 1, 0
-        while done < count:
-            x, y = queue[done, 0], queue[done, 1]
-            done += 1
-            for u, v in ((x - 1, y), (x + 1, y), (x, y - 1), (x, y + 1)):
-                if 0 <= u < columns and 0 <= v < rows and grid[v, u] == value:
-                    queue[count, 0], queue[count, 1], grid[v, u] = u, v, 0
-                    count += 1
-        if count > areas[value]:
-            xs, ys = queue[:count, 0] * step, queue[:count, 1] * step
-            middle = np.argmin((xs - xs.mean()) ** 2 + (ys - ys.mean()) ** 2)
-            x1, y1 = min(xs.max() + 1 + step // 2, labels.shape[1]), min(ys.max() + 1 + step // 2, labels.shape[0])
-            areas[value] = count
-            x0, y0 = max(xs.min() - step // 2, 0), max(ys.min() - step // 2, 0)
-            found[value] = np.array([value, x0, y0, x1, y1, xs[middle], ys[middle]])
-    return found[areas > least_share * grid.size]

@@ -9,7 +9,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from ism_perception.annotation import BACKGROUND, PARTS
 from ism_perception.arrays import Array
 from ism_perception.camera import Camera
 from ism_perception.closeup import CloseUp
@@ -22,8 +21,9 @@ from ism_perception.ism import mdl
 from ism_perception.ism.codebook import Matches
 from ism_perception.ism.search import Hypothesis, distinct
 from ism_perception.ism.verification import MOST_PROMOTION, glancer
+from ism_perception.legend import Legend
 from ism_perception.model import LEAST_HEIGHT, Model
-from ism_perception.painting import Claim, Painter, claim_pixels, part_names
+from ism_perception.painting import Claim, Painter, claim_pixels
 from ism_perception.scene import Scene
 
 LEAST_SCORE = 0.001
@@ -31,7 +31,8 @@ LEAST_SCORE = 0.001
 
 _SAME_OBJECT_IOU = 0.6
 
-_In, _Out = TypeVar("_In"), TypeVar("_Out")
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -65,12 +66,10 @@ class Pipeline:
     ) -> None:
         self.models = (models,) if isinstance(models, Model) else tuple(models)
         names = [model.name for model in self.models]
-        if not names or len(set(names)) < len(names) or threads < 1:
-            raise InputError(f"expected models with different names and at least one thread, got {names} and {threads}")
-        self.part_names = (BACKGROUND, *(name for model in self.models for name in part_names(model, len(names) > 1)))
-        self.channel_labels, self._channel_shapes = _merge_channels(self.models)
-        if max(map(len, (self.part_names, *self.channel_labels.values()))) > 255:
-            raise InputError("expected at most 254 parts, or labels of a channel, in all the models; use fewer models")
+        if not names or threads < 1:
+            raise InputError(f"expected at least one model and one thread, got {len(names)} and {threads}")
+        self._legend = Legend(self.models)
+        self.part_names, self.channel_labels = self._legend.part_names, self._legend.channel_labels
         self.min_score, self.min_height, self.channels = min_score, min_height, channels
         self.probabilities, self.method = probabilities, method or Method()
         self._check_settings()
@@ -146,24 +145,15 @@ class Pipeline:
         return claims
 
     def _painter(self, image: Array, camera: Camera | None, channels: Iterable[str]) -> Painter:
-        shape = image.shape[:2]
-        scene = Scene(
-            detections=(),
-            instances=np.zeros(shape, np.uint16),
-            parts=np.zeros(shape, np.uint8),
-            part_names=self.part_names,
-            depth=np.full(shape, np.nan, np.float32),
-            relative_depth=np.full(shape, np.nan, np.float32),
-            channels={
-                name: np.zeros(shape, np.uint8)
-                if name in self.channel_labels
-                else np.full((*shape, *self._channel_shapes[name]), np.nan, np.float32)
-                for name in channels
-            },
-            channel_labels=self.channel_labels,
+        scene = self._legend.empty_scene(image.shape[0], image.shape[1], channels)
+        return Painter(
+            image=image,
+            camera=camera,
+            legend=self._legend,
+            scene=scene,
+            method=self.method,
+            probabilities=self.probabilities,
         )
-        options = {"probabilities": self.probabilities, "named_by_class": len(self.models) > 1}
-        return Painter(image=image, camera=camera, scene=scene, method=self.method, **options)
 
     def _map(self, function: Callable[[_In], _Out], items: Sequence[_In]) -> Iterable[_Out]:
         return self._pool.map(function, items) if self._pool and len(items) > 1 else map(function, items)
@@ -177,7 +167,9 @@ class Pipeline:
                 model.verifier(self._glances[k], image, hypothesis)
                 look = inspector.look(image, np.array([8, 8, 88, 88]))
                 own = inspector.segment(look, [], self.method)
-                painter = self._painter(image, Camera(fx=100.0, fy=100.0, cx=48.0, cy=48.0), self._channel_shapes)
+                painter = self._painter(
+                    image, Camera(fx=100.0, fy=100.0, cx=48.0, cy=48.0), self._legend.channel_shapes
+                )
                 mdl.unexplained(own.close_up.figure, look.window, painter.scene.instances)
                 mask = np.ones((80, 80), bool)
                 painter.describe(Claim(id=1, model=model, score=1, segmentation=own, box=(8, 8, 88, 88), mask=mask))
@@ -187,8 +179,8 @@ class Pipeline:
             raise InputError(f"expected a least score from 0 to 1, got {self.min_score}")
         if self.min_height is not None and not LEAST_HEIGHT <= self.min_height < math.inf:
             raise InputError(f"expected a least height of {LEAST_HEIGHT} px or more, got {self.min_height}")
-        if unknown := [name for name in self.channels if name not in self._channel_shapes]:
-            raise InputError(f"expected channels among {list(self._channel_shapes)}, got {unknown}")
+        if unknown := [name for name in self.channels if name not in self._legend.channel_shapes]:
+            raise InputError(f"expected channels among {list(self._legend.channel_shapes)}, got {unknown}")
 
 
 def _finders(models: Sequence[Model], threads: int) -> list[tuple[list[int], Finder]]:
@@ -204,23 +196,6 @@ def _finders(models: Sequence[Model], threads: int) -> list[tuple[list[int], Fin
 def _log_odds(score: float) -> float:
     score = max(score, LEAST_SCORE)
     return math.log(score / (1 - score)) if score < 1 else math.inf
-
-
-def _merge_channels(models: Sequence[Model]) -> tuple[dict[str, tuple[str, ...]], dict[str, tuple[int, ...]]]:
-    """The labels of each further discrete channel, and the shape of a pixel of each further channel."""
-    labels: dict[str, tuple[str, ...]] = {}
-    shapes: dict[str, tuple[int, ...]] = {}
-    for model in models:
-        channels = model.detail.channels
-        for discrete in (own for own in channels.discrete[1:] if own.name != PARTS):
-            labels[discrete.name] = tuple(dict.fromkeys((*labels.get(discrete.name, (BACKGROUND,)), *discrete.labels)))
-        for continuous in (own for own in channels.continuous if own.name in model.channel_names):
-            shape = (len(continuous.low),) if len(continuous.low) > 1 else ()
-            if shapes.setdefault(continuous.name, shape) != shape:
-                raise InputError(f"channel {continuous.name!r}: expected the same components in all the models")
-    if clashes := sorted(labels.keys() & shapes.keys()):
-        raise InputError(f"channels {clashes}: expected the same kind in all the models, got discrete and continuous")
-    return labels, shapes | dict.fromkeys(labels, ())
 
 
 def _check_input(image: Array, camera: Camera | None) -> None:

@@ -42,7 +42,8 @@ class IntegerLayer:
 
 def floating_point(layers: Layers) -> Callable[[Array], dict[str, Array]]:
     """The network as trained: from a BGR image to the (channels, h, w) output of each layer and block."""
-    graph, tensors = Graph(), {}
+    graph = Graph()
+    tensors: dict[str, str] = {}
 
     def convolve(tensor: str, layer: str, stride: int, relu: bool) -> str:
         weights, bias = (array.astype(np.float32) for array in layers[layer])
@@ -64,7 +65,9 @@ def floating_point(layers: Layers) -> Callable[[Array], dict[str, Array]]:
 
 def measure(layers: Layers) -> dict[str, Statistics]:
     """Statistics on heaps of shapes. They are rounded coarsely, so that every machine arrives at the same ones."""
-    run, greatest, means = floating_point(layers), {}, {}  # type: ignore[var-annotated]
+    run = floating_point(layers)
+    greatest: dict[str, Array] = {}
+    means: dict[str, Array] = {}
     for card in shape_heaps(_CARDS, (160, 128)):
         for name, output in run(card).items():
             greatest[name] = np.maximum(greatest.get(name, 0), abs(output).max((1, 2)))

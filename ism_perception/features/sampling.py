@@ -1,6 +1,7 @@
 """Reading (H, W, D) float32 feature maps between their cells."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -64,8 +65,9 @@ def unit_rows(rows: Array, width: int) -> Array:
     return result
 
 
-def cell_points(rows: int, columns: int, stride: int) -> Array:
-    """(rows * columns, 2) float32 image points at the centres of a map's cells."""
+def cell_points(shape: Sequence[int], stride: int) -> Array:
+    """(rows * columns, 2) float32 image points at the centres of the cells of a map of that shape."""
+    rows, columns = shape[:2]
     grid = np.empty((rows, columns, 2), np.float32)
     grid[..., 0], grid[..., 1] = np.arange(columns), np.arange(rows)[:, None]
     return (grid.reshape(-1, 2) + np.float32(0.5)) * np.float32(stride) - np.float32(0.5)

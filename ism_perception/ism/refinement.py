@@ -22,7 +22,7 @@ class BackProjection:
 
     def __init__(self, codebook: Codebook, size: tuple[int, int]) -> None:
         self._table = table = codebook.occurrences
-        self._points = cell_points(size[1] // STRIDE, size[0] // STRIDE, STRIDE)
+        self._points = cell_points((size[1] // STRIDE, size[0] // STRIDE), STRIDE)
         landings = ((table.offsets * (1 - 2 * MARGIN) + 0.5) * size - 0.5).astype(np.float32)
         self._occurrences, fits = _land(self._points, landings, table.words, table.weights, len(codebook.words))
         graph = Graph()

@@ -26,7 +26,7 @@ class Course:
     """The factor on the numbers of views and of steps."""
     seed: int
     advance: Callable[[float], None]
-    """Reports the percentage of all training that has just been done."""
+    """Reports work that has just been done, in units of about a second at an effort of 1."""
     stopped: Event
 
     def rng(self, purpose: str) -> np.random.Generator:
@@ -36,14 +36,14 @@ class Course:
     def scaled(self, count: float) -> int:
         return max(round(count * self.effort), 16)
 
-    def rounds(self, count: int, percent: float) -> Iterator[int]:
+    def rounds(self, count: int, work: float) -> Iterator[int]:
         """Go `through` the numbers up to `count`, scaled by the effort."""
-        return self.through(range(self.scaled(count)), percent)
+        return self.through(range(self.scaled(count)), work)
 
-    def through(self, items: Sequence[Item], percent: float) -> Iterator[Item]:
-        """Yield `items`, whose work is `percent` of training, and end training when told to."""
+    def through(self, items: Sequence[Item], work: float) -> Iterator[Item]:
+        """Yield `items`, which together are that much `work`, and end training when told to."""
         for item in items:
             if self.stopped.is_set():
                 raise InterruptedError("training was stopped")
             yield item
-            self.advance(percent / len(items))
+            self.advance(work / len(items))

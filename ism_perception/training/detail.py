@@ -71,7 +71,7 @@ def _train_codebook(course: Course) -> tuple[Codebook, Array, list[Canvas]]:
     """The codebook, and for the gist the glimpses and canvases of its close-ups."""
     rng, widths = course.rng("detail codebook"), column_widths(course.extractor, STRIDE)
     raw_maps = describer(course.extractor, strides=list(widths))
-    grid = cell_points(course.size[1] // STRIDE, course.size[0] // STRIDE, STRIDE)
+    grid = cell_points((course.size[1] // STRIDE, course.size[0] // STRIDE), STRIDE)
     fixed = places(course.size, STRIDE).reshape(len(grid), -1)
     counts = [len(channel.labels) + (k > 0) for k, channel in enumerate(course.channels.discrete)]
     groups = [*counts * len(_AROUND), _PLACES**2 + 1]
@@ -123,7 +123,7 @@ def _train_sharpener(course: Course, codebook: Codebook, gist: Gist) -> Sharpene
     maps = describer(course.extractor, heads=[(codebook.projection, STRIDE)], strides=list(widths), size=course.size)
     back_projection = BackProjection(codebook, course.size)
     rows, across = course.size[1] // FINE_STRIDE, course.size[0] // FINE_STRIDE
-    grid, parts = cell_points(rows, across, FINE_STRIDE), []
+    grid, parts = cell_points((rows, across), FINE_STRIDE), []
     fixed = places(course.size, FINE_STRIDE).reshape(len(grid), -1)
     for _ in course.rounds(1500, 12):
         _, pixels, canvas, _ = _example(course, rng)

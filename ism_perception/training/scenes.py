@@ -34,7 +34,7 @@ class Scene:
     def columns(self, level: int, cells: Array | slice = slice(None)) -> Array:
         """The feature columns of some of a level's cells, which are counted row by row."""
         maps = self.maps[level]
-        points = cell_points(*maps[STRIDE].shape[:2], STRIDE)[cells]
+        points = cell_points(maps[STRIDE].shape, STRIDE)[cells]
         return columns({stride: unpack(cells) for stride, cells in maps.items()}, points)
 
 

@@ -45,6 +45,7 @@ DEFAULT_MIN_HEIGHT = 40
 
 _CLOSE_UP_PIXELS = 28_000, 64_000  # Within these, a close-up is about as large as the smaller training objects.
 _GLANCE_PIXELS = 12_000
+_WORK = 80  # what the stages report in all
 _MOST_BACKGROUNDS = 600
 _ENOUGH_BACKGROUNDS = 40  # Heaps of shapes make up for any that are missing.
 
@@ -118,7 +119,7 @@ def train(
             aspect=aspect,
             min_height=min_height,
         )
-        advance(100)
+        advance(_WORK)
     info = {"features": features, "seed": seed, "effort": round(course.effort, 2), "photos": len(photos)}
     info |= {"objects": len(objects), "backgrounds": len(some), "held_back_photos": len(unseen)}
     return replace(model, info=info | ({"held_back": _figures(model, unseen)} if unseen else {}))
@@ -165,10 +166,10 @@ def _workshop(progress: bool) -> Iterator[tuple[ThreadPoolExecutor, Callable[[fl
     import sklearn.cluster  # noqa: F401  Its thread pools must be loaded before they can be limited.
 
     stopped, layout = Event(), "Training {percentage:3.0f}%|{bar}| {elapsed}"
-    bar = tqdm(total=100, bar_format=layout, disable=not progress, mininterval=0.5)
+    bar = tqdm(total=_WORK, bar_format=layout, disable=not progress, mininterval=0.5)
     with threadpool_limits(1), bar, ThreadPoolExecutor(1) as pool:
         try:
-            yield pool, lambda percent: bar.update(min(percent, 100 - bar.n)), stopped
+            yield pool, lambda work: bar.update(min(work, _WORK - bar.n)), stopped
         finally:
             stopped.set()
 

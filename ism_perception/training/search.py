@@ -7,6 +7,7 @@ import numpy as np
 from ism_perception.annotation import AnnotatedImage
 from ism_perception.arrays import Array, box_areas, region
 from ism_perception.closeup import Window
+from ism_perception.errors import InputError
 from ism_perception.features.extractors import STRIDE, ClassicFeatures
 from ism_perception.features.perceptron import Perceptron
 from ism_perception.features.pyramid import OCTAVE, Level
@@ -14,7 +15,7 @@ from ism_perception.features.sampling import cell_points
 from ism_perception.ism.codebook import Codebook
 from ism_perception.ism.modes import pose_boxes
 from ism_perception.ism.search import Ballot, Search, box_corrections, corrected, vote
-from ism_perception.training.annotations import FIGURE, draw
+from ism_perception.training.annotations import FIGURE, Canvas, draw
 from ism_perception.training.codebooks import (
     Sightings,
     cluster,
@@ -58,7 +59,7 @@ def _train_projection(course: Course, scenes: Sequence[Scene]) -> Perceptron:
                 suspect = False if projection is None else projection(found)[:, -1] > -2
                 chances = np.where(owners == -1, np.where(suspect, 0.6, _BACKGROUND_SHARE), owners >= 0)
                 chosen = np.flatnonzero(rng.random(len(owners)) < chances)
-                points = cell_points(*scene.maps[k][STRIDE].shape[:2], STRIDE)[chosen]
+                points = cell_points(scene.maps[k][STRIDE].shape, STRIDE)[chosen]
                 parts.append(
                     Samples(found[chosen], *_cell_targets(points, owners[chosen], boxes_of(scene.view) * level.scale))
                 )
@@ -74,7 +75,8 @@ def _train_projection(course: Course, scenes: Sequence[Scene]) -> Perceptron:
 
 def _train_codebook(course: Course, scenes: Sequence[Scene], projection: Perceptron) -> Codebook:
     """Words and occurrences from the features on each scene's subject."""
-    canvases, seen = [], []
+    canvases: list[Canvas] = []
+    seen = []
     for scene in course.through(scenes, 3):
         for k, level in enumerate(scene.levels):
             shape, subject = scene.maps[k][STRIDE].shape, scene.subject
@@ -82,7 +84,7 @@ def _train_codebook(course: Course, scenes: Sequence[Scene], projection: Percept
                 continue
             if (interest := course.extractor.interest_points(level.image)) is None:
                 points, scales, found = (
-                    cell_points(*shape[:2], STRIDE)[own],
+                    cell_points(shape, STRIDE)[own],
                     np.ones((own.sum(), 1)),
                     scene.columns(k, own),
                 )
@@ -96,6 +98,8 @@ def _train_codebook(course: Course, scenes: Sequence[Scene], projection: Percept
                 (describe(projection, found), (points + 0.5 - box[:2]) / sides - 0.5, sides / scales, indices, placed)
             )
             canvases.append(fine(draw(scene.view, subject, window, course.channels)))
+    if not sum(len(own[0]) for own in seen):
+        raise InputError("found no feature on any object; they may be too thin, or too plain for classic features")
     descriptors, offsets, sizes, indices, points = map(np.concatenate, zip(*seen, strict=True))
     sightings = Sightings(offsets=offsets, sizes=sizes, photos=indices[:, 0], canvases=indices[:, 1], points=points)
     classic = isinstance(course.extractor, ClassicFeatures)
@@ -123,7 +127,8 @@ def _ballots(course: Course, scenes: Sequence[Scene], codebook: Codebook) -> lis
 
 def _train_verifier(course: Course, scenes: Sequence[Scene], ballots: Sequence[Sequence[Ballot]]) -> Perceptron:
     """Learn from the modes and from boxes near the truth, then also from where that first verifier moves the modes."""
-    rng, parts = course.rng("verifier"), []
+    rng = course.rng("verifier")
+    parts: list[Samples] = []
 
     def fitted(share: float) -> Perceptron:
         samples, steps = Samples.joined(parts), course.scaled(3000 * share)

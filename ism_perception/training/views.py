@@ -8,6 +8,7 @@ import numpy as np
 
 from ism_perception.annotation import DEPTH, AnnotatedImage, AnnotatedObject
 from ism_perception.arrays import Array, bounding_box, region
+from ism_perception.errors import InputError
 from ism_perception.frame import Frame
 from ism_perception.training.warping import affine, boxes_of, cover, footprint, size_of, warp, warp_object, warp_pixels
 
@@ -16,6 +17,7 @@ CUTS = (1, 0), (-1, 0), (0, -1), (1, -1), (-1, -1)
 
 _LEAST_SIZE = 20  # A smaller object is seldom the subject of a view.
 _MOST_ENLARGEMENT = 1.7
+_ATTEMPTS = 200
 _TILT = np.radians(4)
 
 
@@ -56,12 +58,13 @@ class Views:
         The view is at most `extent` large. Without one it is for a close-up: little but the object, which has a mask.
         """
         chances = self._mask_chances if extent is None else self.chances
-        while True:
+        for _ in range(_ATTEMPTS):
             index, own = self.subjects[rng.choice(len(chances), p=chances)]
             largest = np.clip(size_of(own) * _MOST_ENLARGEMENT, 1.3 * sizes[0], sizes[1])
             size = sizes[0] * (largest / sizes[0]) ** (rng.random() ** (0.5 if extent is None else 1))
             if (found := self._around(self.photos[index], own, size, extent, rng)) is not None:
                 return index, *found
+        raise InputError("expected masks that cover their objects, got only scattered pixels; look with `ism check`")
 
     def of_anything(self, rng: np.random.Generator, extent: tuple[int, int]) -> AnnotatedImage:
         """A view of any part of any photo, or of a background, or a collage of scenery."""

@@ -39,7 +39,7 @@ def _smooth(values: Array, colours: Array, flow: Array) -> None:
     across, down = np.zeros((height, width), np.float32), np.zeros((height, width), np.float32)
     for y in range(height):
         for x in range(width):
-            sideways, upward = 0, 0
+            sideways, upward = np.int64(0), np.int64(0)
             for k in range(3):
                 sideways += abs(np.int64(colours[y, x, k]) - np.int64(colours[y, max(x - 1, 0), k]))
                 upward += abs(np.int64(colours[y, x, k]) - np.int64(colours[max(y - 1, 0), x, k]))

@@ -98,7 +98,9 @@ def _upsample(
             for corner in range(4):
                 down, across, difference = corner >> 1, corner & 1, 0
                 for k in range(3):
-                    difference += abs(np.int32(pixels[row, column, k]) - np.int32(colours[i + down, j + across, k]))
+                    difference += int(
+                        abs(np.int64(pixels[row, column, k]) - np.int64(colours[i + down, j + across, k]))
+                    )
                 weights[corner] = abs(1 - down - downs[row]) * abs(1 - across - acrosses[column]) * affinity[difference]
             top = np.float32(-np.inf)
             for label in (upper[j], upper[j + 1], lower[j], lower[j + 1]):

@@ -18,6 +18,6 @@ def test_a_head_in_the_graph_sees_the_columns_that_it_was_trained_on(car, kind, 
         tuple(rng.standard_normal(shape[1], np.float32) for shape in shapes),
     )
     found, *maps = describer(extractor, heads=[(head, stride)], strides=list(widths), size=size)(*shape_heaps(1, size))
-    inputs = columns(dict(zip(widths, maps, strict=True)), cell_points(*fixed.shape[:2], stride))
+    inputs = columns(dict(zip(widths, maps, strict=True)), cell_points(fixed.shape, stride))
     expected = head(np.hstack([inputs, fixed.reshape(len(inputs), -1)]))
     assert found.reshape(expected.shape) == pytest.approx(expected, abs=1e-3 * abs(expected).max())

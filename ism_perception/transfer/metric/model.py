@@ -7,7 +7,6 @@ the close-up, so a hidden or cut-off object gives the extent of what is left of 
 import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from ism_perception.arrays import Array, Box
@@ -18,7 +17,6 @@ from ism_perception.kernels import expect, kernel
 from ism_perception.scene import Cuboid
 from ism_perception.transfer.metric.ridge import Ridge
 from ism_perception.transfer.metric.sight import Sight, sight_of
-from ism_perception.transfer.upsampling import upsample_values
 
 CUES, ASPECT = 8, 5
 """How many numbers about the box precede the close-up's summary in the features, and which is the log aspect."""
@@ -30,10 +28,6 @@ NEAR_BORDER = 0.06
 OFFSET, SIZE = slice(0, 3), slice(3, 6)
 # The targets of `MetricModel.pose`: the up direction along the sight's axes; and the heading's first two harmonics.
 UP, HEADING = slice(0, 3), slice(3, 7)
-
-RELIEF_SIDE = 6
-TRANSFERRED_SHARE = 0.35
-"""Of relative depth. Occurrences see details, but hardly how the whole object slants, which the relief supplies."""
 
 ROAD_SLOPE = 0.01
 """Radians by which a real road and a stated pitch are expected to disagree."""
@@ -103,13 +97,10 @@ class MetricModel:
     """(2, 4) float32, inside the frame and cut off: the standard deviations of the log extent and of the offset."""
     heading_deviations: Array
     """(2, K) float32: radians (second row) by the strength of the predicted harmonics (first row, rising)."""
-    relief: Ridge | None = None
-    """Relative depth on a grid of `RELIEF_SIDE` squared over the close-up; None for a class taught without depth."""
 
     def __post_init__(self) -> None:
         features = self.body.weights.shape[1]
-        ridges = self.whole_extent, self.cut_extent, self.body, self.pose, self.relief
-        for ridge, targets in zip(ridges, (1, 1, 6, 7, RELIEF_SIDE**2), strict=True):
+        for ridge, targets in ((self.whole_extent, 1), (self.cut_extent, 1), (self.body, 6), (self.pose, 7)):
             if ridge is not None:
                 expect(ridge.weights, np.float32, (targets, features), "metric weights")
         expect(self.extent_range, np.float32, (2,), "the range of extents")
@@ -119,14 +110,8 @@ class MetricModel:
             raise InputError("expected positive deviations in the metric model")
 
     def behind_centre(self, close_up: CloseUp, box: Box, transferred: Array, image_size: tuple[int, int]) -> Array:
-        """Box-sized float32 metres behind the object's centre, from the transferred channel. It needs no camera."""
-        features = features_of(close_up, box, image_size, None)
-        behind = self.body(features)[OFFSET][2]
-        if self.relief is None:
-            return transferred - behind
-        grid = (1 - TRANSFERRED_SHARE) * self.relief(features) - behind
-        relief = upsample_values(grid.reshape(RELIEF_SIDE, RELIEF_SIDE, 1), close_up.window, box)
-        return cv2.scaleAdd(transferred, TRANSFERRED_SHARE, relief[..., 0])
+        """The transferred `relative_depth` channel as metres behind the object's centre. It needs no camera."""
+        return transferred - self.body(features_of(close_up, box, image_size, None))[OFFSET][2]
 
     def locate(
         self,

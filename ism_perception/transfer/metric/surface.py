@@ -1,7 +1,6 @@
 """An object's visible surface: from measured depth to the channel that the ISM transfers, and back."""
 
 import math
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from ism_perception.annotation import DEPTH, AnnotatedObject
 from ism_perception.arrays import Array, Box
 from ism_perception.camera import Camera
-from ism_perception.closeup import Window
 from ism_perception.scene import Cuboid
 from ism_perception.transfer.metric.sight import sight_of
 
@@ -59,16 +57,6 @@ def surface_distance(annotated: AnnotatedObject, camera: Camera) -> float:
     enters, leaves = crossings.min(0).max(1), crossings.max(0).min(1)
     hits = (enters > 0) & (enters < leaves)
     return float(enters[hits].mean()) if hits.any() else math.nan
-
-
-def coarse_relief(annotated: AnnotatedObject, camera: Camera | None, window: Window, side: int) -> Array:
-    """`relative_depth` on a (side, side) grid over a window, continued beyond the object; NaN if little is known."""
-    relative = relative_depth(annotated, camera)
-    on_object = True if annotated.mask is None else annotated.mask
-    if relative is None or (known := np.isfinite(relative)).mean(where=on_object) < 0.5:
-        return np.full((side, side), np.nan)
-    smooth = cv2.blur(_fill(relative, known)[0], [max(length // side, 1) for length in relative.shape[::-1]])
-    return replace(window, width=side, height=side).sample(smooth, annotated.box[:2], smooth=True)
 
 
 def _measured_distances(annotated: AnnotatedObject, camera: Camera | None) -> Array | None:

@@ -16,7 +16,6 @@ from ism_perception.transfer.metric.model import (
     CUES,
     HEADING,
     OFFSET,
-    RELIEF_SIDE,
     SIZE,
     MetricModel,
     features_of,
@@ -26,7 +25,7 @@ from ism_perception.transfer.metric.model import (
 )
 from ism_perception.transfer.metric.ridge import Ridge, fit_ridge
 from ism_perception.transfer.metric.sight import sight_of
-from ism_perception.transfer.metric.surface import coarse_relief, surface_distance
+from ism_perception.transfer.metric.surface import surface_distance
 
 Example = tuple[AnnotatedObject, Camera | None, CloseUp, tuple[int, int]]
 StatedSize = tuple[Literal["length", "width", "height"], float]
@@ -82,10 +81,6 @@ def train_metric(examples: Sequence[Example], size: StatedSize | None = None) ->
         pose, pose_guess = fit(poses)
         heading_deviations = _heading_deviations(poses[:, HEADING], pose_guess[:, HEADING])
 
-    reliefs = np.array(
-        [coarse_relief(own, camera, seen.window, RELIEF_SIDE).ravel() for own, camera, seen, _ in examples]
-    )
-
     height = math.exp(np.nanmedian(bodies[:, SIZE][:, 2]))
     errors = np.c_[np.where(cut[:, None], cut_guess, whole_guess) - extents, (body_guess - bodies)[:, OFFSET]]
     errors[~measured, 0] = np.nan
@@ -101,7 +96,6 @@ def train_metric(examples: Sequence[Example], size: StatedSize | None = None) ->
         cut_extent=cut_extent,
         body=body,
         pose=pose,
-        relief=fit(reliefs)[0] if np.isfinite(reliefs).any() else None,
         extent_range=np.array([np.nanmin(extents) - 0.2, np.nanmax(extents) + 0.2], np.float32),
         deviations=(units * deviations).astype(np.float32),
         heading_deviations=heading_deviations.astype(np.float32),

@@ -132,7 +132,7 @@ def test_depth_alone_teaches_distance_and_size_but_no_heading(brick):
     cars = [brick(CAMERA, LEVEL, 0, along, heading) for along in (9, 15) for heading in np.arange(0, 6.3, 0.4)]
     model = train_metric([(replace(car, cuboid=None), CAMERA, close_up(car, CAMERA), SIZE) for car in cars])
     cuboid, depth_error = locate(model, brick(CAMERA, LEVEL, 1, 12, 0), CAMERA)
-    assert abs(depth_error) < 0.05
+    assert abs(depth_error) < 0.03
     assert cuboid.rotation is None
     assert cuboid.size[2] == pytest.approx(1.5, rel=0.25)
 
@@ -168,13 +168,3 @@ def test_depth_in_the_wrong_unit_is_caught_by_a_stated_size(brick):
     in_centimetres = replace(car, cuboid=None, channels={DEPTH: car.channels[DEPTH] / 10})
     with pytest.raises(InputError, match=r"gives 0\.15.* m; .* millimetres"):
         train_metric([(in_centimetres, CAMERA, close_up(car, CAMERA), SIZE)], ("height", 1.5))
-
-
-@pytest.mark.parametrize("mirrored", [False, True])
-def test_the_relief_supplies_the_slant_that_a_transfer_lacks(metric, brick, mirrored):
-    car = brick(CAMERA, LEVEL, 0, 11, 0.6)
-    true = relative_depth(car, CAMERA)[car.mask]
-    flat = np.zeros(car.mask.shape, np.float32)
-    found = metric.behind_centre(close_up(car, CAMERA, mirrored), car.box, flat, SIZE)
-    assert (found.shape, found.dtype) == (flat.shape, np.float32)
-    assert np.std(found[car.mask] - true) < 0.65 * np.std(true)

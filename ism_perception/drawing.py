@@ -89,7 +89,8 @@ def colour_depth(depth: Array, span: tuple[float, float] | None = None, backgrou
         values = depth[known]
         near, far = span or np.percentile(values, (1, 99))
         nearness = np.clip((far - values) / max(far - near, 1e-6), 0, 1)
-        picture[known] = cv2.applyColorMap((20 + 215 * nearness).astype(np.uint8), cv2.COLORMAP_TURBO)[:, 0]
+        levels = (20 + 215 * nearness[:, None]).astype(np.uint8)
+        picture[known] = cv2.applyColorMap(levels, cv2.COLORMAP_TURBO)[:, 0]
     return picture
 
 

@@ -83,8 +83,8 @@ class Camera:
         else:
             # OpenCV's default of five iterations leaves several pixels of error in a wide lens's corners.
             until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.01)
-            lens = self.matrix, np.array(self.distortion), np.eye(3), np.eye(3)
-            rays[:, :2] = cv2.undistortPointsIter(points[:, None], *lens, until)[:, 0]
+            straight = cv2.undistortImagePoints(points[:, None], self.matrix, np.array(self.distortion), None, until)
+            rays[:, :2] = (straight.reshape(-1, 2) - (self.cx, self.cy)) / (self.fx, self.fy)
         return rays
 
     def project(self, positions: Array) -> Array:

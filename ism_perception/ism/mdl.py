@@ -15,8 +15,8 @@ from ism_perception.arrays import Array
 from ism_perception.closeup import Window
 from ism_perception.kernels import kernel
 
-_AREA_WEIGHT = 4.0  # Log-odds lost when the figure that is left to a hypothesis shrinks by a factor of e.
-_LEAST_FREE_SHARE = 0.25
+_AREA_WEIGHT = 2.0  # Log-odds lost when the figure that is left to a hypothesis shrinks by a factor of e.
+_LEAST_FREE_SHARE = 0.15
 _SHARED_BORDER = 0.9  # Neighbours always overlap a little along their common boundary, which costs nothing.
 
 

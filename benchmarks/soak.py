@@ -3,6 +3,7 @@
     python benchmarks/soak.py [--frames 20000] [--model car]
 
 Prints its figures as JSON, and fails if a frame is unaccounted for or if memory or latency grows.
+Latency is wall time, so run it on a quiet machine.
 """
 
 import itertools

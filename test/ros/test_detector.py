@@ -119,8 +119,8 @@ def test_a_live_swap_to_another_model_and_to_several(probe, model, model_path, f
 
 def test_a_users_own_channel_comes_and_goes_with_its_model(probe, model, model_path, frame, scene, tmp_path):
     channels = model.detail.channels
-    (parts,) = [each for each in channels.discrete if each.name == "parts"]
-    channels = replace(channels, discrete=(*channels.discrete, replace(parts, name="rust level")))
+    figure, parts = channels.discrete
+    channels = replace(channels, discrete=(figure, replace(parts, name="rust level")))
     rusty = replace(model, detail=replace(model.detail, channels=channels))
     rusty.save(tmp_path / "rusty.ism")
     expected, topic = Pipeline(rusty, channels=["rust level"])(frame.image), "ism/channels/rust_level/image"

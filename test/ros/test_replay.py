@@ -114,7 +114,7 @@ def test_one_looping_photo_is_an_uncalibrated_camera_at_its_rate(tmp_path):
         ("spot_raw.bag", "/spot/camera/hand_color/image", 0, "sent 1 frames"),
         ("spot_compressed.bag", "/spot/camera/frontleft/image/compressed", 0, "sent 1 frames"),
         ("spot_raw.bag", "", 1, "/spot/camera/hand_mono/image with topic:="),
-        ("spot_raw.bag", "/spot/depth/frontleft/image", 1, "got depth"),
+        ("spot_raw.bag", "/spot/depth/frontleft/image", 1, "frontleft/image holds depth"),
     ],
 )
 def test_real_bags_run_and_their_depth_is_refused(data, detector, name, topic, code, text):

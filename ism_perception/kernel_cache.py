@@ -9,9 +9,11 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import numba
 import numpy as np
-from numba.core import caching, config
+from numba.core import caching
 from numba.extending import is_jitted
 
 _LOCATORS = caching.UserProvidedCacheLocator, caching.InTreeCacheLocator, caching.UserWideCacheLocator
@@ -23,7 +25,7 @@ def fingerprint(function: Callable[..., object]) -> str:
     for name, value in function.__globals__.items():
         items = value if isinstance(value, tuple) else (value,)
         if is_jitted(value) and value.__module__ != function.__module__:
-            digest.update(value.__qualname__.encode() + Path(inspect.getfile(value.py_func)).read_bytes())
+            digest.update(value.py_func.__qualname__.encode() + Path(inspect.getfile(value.py_func)).read_bytes())
         elif name.isupper() and all(isinstance(item, int | float | np.number | np.ndarray) for item in items):
             digest.update(name.encode() + b"".join(np.asarray(item).tobytes() for item in items))
     return digest.hexdigest()[:8]
@@ -36,6 +38,7 @@ def writable_cache(function: Callable[..., object]) -> Iterator[None]:
     if any(locator.from_function(function, source) for locator in _LOCATORS):
         yield
         return
+    config: Any = numba.config  # Its settings are made at run time, so they have no types.
     locators = _LOCATORS if config.CACHE_DIR else _LOCATORS[1:]
     folders = [Path(locator(function, source).get_cache_path()) for locator in locators]
     chosen, config.CACHE_DIR = config.CACHE_DIR, _temporary_folder()

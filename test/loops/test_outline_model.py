@@ -48,12 +48,15 @@ def test_landmarks_beyond_the_frame_are_cut_off(outlines):
 
 
 def test_the_landmarks_of_a_missing_head_are_doubted(outlines):
-    mask = creature(np.random.default_rng(1))[0]
-    whole = outlines.localize(close_up(mask), SIZE)
-    box, head = annotated(mask).box, whole.points[:, 0] < 75
-    mask[:, :105] = 0
-    found = outlines.localize(close_up(mask, box=box), SIZE)
-    assert found.visible[head].mean() < 0.5 < 0.9 < found.visible[whole.points[:, 0] > 130].mean()
+    rng, heads, bodies = np.random.default_rng(1), [], []
+    for _ in range(8):
+        mask = creature(rng)[0]
+        whole, box = outlines.localize(close_up(mask), SIZE), annotated(mask).box
+        mask[:, :105] = 0
+        found = outlines.localize(close_up(mask, box=box), SIZE)
+        heads.extend(found.visible[whole.points[:, 0] < 75])
+        bodies.extend(found.visible[whole.points[:, 0] > 130])
+    assert np.mean(heads) < 0.5 < 0.9 < np.mean(bodies)
 
 
 def test_an_empty_figure_gives_an_outline_that_claims_nothing(outlines, masks):

@@ -15,7 +15,7 @@ from ism_perception.features.pyramid import OCTAVE, in_tiles, pyramid
 from ism_perception.frame import MAX_PIXELS
 from ism_perception.ism.search import Hypothesis, Search, vote
 
-_HEIGHT_TOLERANCE = 0.8  # A hypothesis's box is an estimate, so one that is a little too short still counts.
+_HEIGHT_TOLERANCE = 0.65  # A hypothesis's box is an estimate, so one that is a little too short still counts.
 _MOST_HYPOTHESES = 300
 
 

@@ -56,8 +56,9 @@ def _train_projection(course: Course, scenes: Sequence[Scene]) -> Perceptron:
         for scene in course.through(some, 3 * share):
             for k, level in enumerate(scene.levels):
                 owners, found = _owners(scene.view, level, scene.maps[k][STRIDE].shape), scene.columns(k)
+                hard = 0.6 if scene.view.exhaustive else 0.03  # Elsewhere, it may be an object that nobody drew.
                 suspect = False if projection is None else projection(found)[:, -1] > -2
-                chances = np.where(owners == -1, np.where(suspect, 0.6, _BACKGROUND_SHARE), owners >= 0)
+                chances = np.where(owners == -1, np.where(suspect, hard, _BACKGROUND_SHARE), owners >= 0)
                 chosen = np.flatnonzero(rng.random(len(owners)) < chances)
                 points = cell_points(scene.maps[k][STRIDE].shape, STRIDE)[chosen]
                 parts.append(
@@ -193,6 +194,8 @@ def _verifier_samples(view: AnnotatedImage, ballot: Ballot, boxes: Array, rng: n
     nearest = nearest * ballot.level.scale
     size = np.sqrt(box_areas(nearest))
     labels[(labels == FIGURE) & (size > _TOLERATED[1])] = UNKNOWN
+    if not view.exhaustive:
+        labels[ious < 0.05] = UNKNOWN
     values = box_corrections(boxes, nearest)
     values[ious < 0.3] = np.nan
     return Samples(ballot.evidence(boxes), labels[:, None], values)

@@ -105,7 +105,8 @@ class Views:
         others = (other for other in photo.objects if other is not own)
         view = warp(replace(photo, objects=(subject, *others)), matrix, shape, detailed=1)
         ground = np.ones(shape[::-1], np.uint8)
-        if rng.random() < (0.2 if extent is None else 0.35) and self._scenery and not any(map(_vague, view.objects)):
+        cut_out = rng.random() < (0.2 if extent is None else 0.35) and not any(map(_vague, view.objects))
+        if cut_out:
             for other in view.objects:
                 ground[region(other.box)] &= ~footprint(other)
         else:
@@ -113,6 +114,7 @@ class Views:
             cv2.fillConvexPoly(ground, corners.T.round().astype(np.int32), (0,))
         if self._scenery and ground.any():
             view = cover(view, self._some_scenery(ground.shape, rng), ground.view(bool))
+            view = replace(view, exhaustive=view.exhaustive or cut_out)
         if view.objects and rng.random() < (0.22 if extent is None else 0.4):
             view = self.hidden(view, view.objects[0], rng)
         if not view.objects or view.objects[0].id != -1:
@@ -199,7 +201,7 @@ def _vague(own: AnnotatedObject) -> bool:
 
 
 def _linear(scale: float, rng: np.random.Generator) -> Array:
-    angle, stretch = rng.normal(0, _TILT), np.exp(rng.normal(0, 0.05))
+    angle, stretch = rng.normal(0, _TILT), np.exp(rng.normal(0, 0.08))
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     return turn * (scale * stretch * rng.choice((-1, 1)), scale / stretch)
 
@@ -226,7 +228,7 @@ def relit(image: Array, rng: np.random.Generator) -> Array:
     levels = 0.45 + (levels - 0.45) * np.exp(rng.normal(0.05, 0.25))
     levels = levels * np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.04, 3)) + rng.normal(0, 0.03)
     image = cv2.LUT(image, np.clip(255 * levels, 0, 255).astype(np.uint8)[None])
-    if rng.random() < 0.2:
+    if rng.random() < 0.25:
         image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
     if (chance := rng.random()) < 0.2:
         image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.2))

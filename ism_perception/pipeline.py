@@ -20,7 +20,7 @@ from ism_perception.inspection import Inspector, Look, Method, Segmentation
 from ism_perception.ism import mdl
 from ism_perception.ism.codebook import Matches
 from ism_perception.ism.search import Hypothesis, distinct
-from ism_perception.ism.verification import MOST_PROMOTION, glancer
+from ism_perception.ism.verification import glancer, needed
 from ism_perception.legend import Legend
 from ism_perception.model import LEAST_HEIGHT, Model
 from ism_perception.painting import Claim, Painter, claim_pixels
@@ -79,7 +79,7 @@ class Pipeline:
             self._glances = [glancer(model.extractor, model.verifier.size) for model in self.models]
             self._finders = _finders(self.models, threads)
             self._warm_up()
-        except (LookupError, ValueError, *RUNTIME_ERRORS) as error:
+        except (ArithmeticError, LookupError, ValueError, *RUNTIME_ERRORS) as error:
             cause = str(error).partition("\n")[0][:200]
             raise InputError(
                 f"the stages of {names} do not fit each other ({cause}); train or load it again"
@@ -110,7 +110,7 @@ class Pipeline:
         passed = []
         for indices, finder in self._finders:
             heights = [self.min_height or self.models[k].min_height for k in indices]
-            found = finder(image, heights, [self.models[k].aspect for k in indices], least - MOST_PROMOTION, watch)
+            found = finder(image, heights, [self.models[k].aspect for k in indices], needed(least), watch)
             for k, own in zip(indices, found, strict=True):
                 verified = self._map(partial(self.models[k].verifier, self._glances[k], image), own)
                 likely = [hypothesis for hypothesis in verified if hypothesis.log_odds >= least]

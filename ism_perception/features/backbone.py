@@ -15,6 +15,8 @@ from ism_perception.features.mobilenet import GREY, fold, geometry, walk
 from ism_perception.features.quantisation import IntegerLayer, Statistics, measure, quantise, steps_of
 
 WEIGHTS_FILE = "model.safetensors"
+UNIT = 1 / 16
+"""Feature maps count each channel's own integer steps, times this. Whatever reads them has learned their scales."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -87,11 +89,10 @@ class Backbone:
             return _Tensor(result, steps, first.zero)
 
         pixels = _Tensor(graph.add("Transpose", image, perm=[0, 3, 1, 2]), one, np.array(GREY, np.uint8))
+        unit = np.array(UNIT, np.float32)
         return {
-            stride: graph.add(
-                "Mul", graph.add("DequantizeLinear", graph.add("Transpose", name, perm=[0, 2, 3, 1]), one, zero), steps
-            )
-            for stride, (name, steps, zero) in walk(pixels, self.layers, convolve, add, last_stride).items()
+            stride: graph.add("DequantizeLinear", graph.add("Transpose", name, perm=[0, 2, 3, 1]), unit, zero)
+            for stride, (name, _, zero) in walk(pixels, self.layers, convolve, add, last_stride).items()
         }
 
 

@@ -29,7 +29,8 @@ def pyramid(image: Array, first_scale: float) -> list[Level]:
     """Levels from `first_scale` down, halving until an object that fills the image lies within the octave."""
     frame, levels, scale = np.array(image.shape[1::-1]), [], first_scale
     while True:
-        image = resized(image, *(max(1, round(side * scale)) for side in frame))
+        if scale != 1 or levels:
+            image = resized(image, *(max(1, round(side * scale)) for side in frame))
         levels.append(Level(image, np.tile(np.array(image.shape[1::-1]) / frame, 2).astype(np.float32)))
         if image.shape[0] * image.shape[1] <= OCTAVE[1] ** 2:
             return levels

@@ -13,8 +13,7 @@ from ism_perception.features.perceptron import Perceptron
 from ism_perception.features.sampling import summarise
 from ism_perception.ism.search import Hypothesis, corrected
 
-MOST_PROMOTION = 1.5
-"""A score's log-odds exceed the search's by this much at most, so a weak hypothesis needs no glance."""
+_PROMOTION, _CONFIDENT_GAIN = 0.25, 3.0
 
 Glance = Callable[[Array, Array], Array]
 """From an image and a box in it to the evidence that a `Verifier` weighs."""
@@ -39,7 +38,17 @@ class Verifier:
         first, second, constant = self.calibration
         log_odds = first * hypothesis.log_odds + second * float(answers[0, 0]) + constant
         box = corrected(hypothesis.box[None], answers, image.shape[1], image.shape[0])[0]
-        return replace(hypothesis, box=box, log_odds=min(log_odds, hypothesis.log_odds + MOST_PROMOTION))
+        return replace(hypothesis, box=box, log_odds=min(log_odds, ceiling(hypothesis.log_odds)))
+
+
+def ceiling(first: float) -> float:
+    """The most log-odds that a hypothesis can end with, given the search's. Weak ones then need no glance."""
+    return max(first + _PROMOTION, _CONFIDENT_GAIN * (first + _PROMOTION))
+
+
+def needed(least: float) -> float:
+    """The search's log-odds whose `ceiling` is `least`."""
+    return min(least, least / _CONFIDENT_GAIN) - _PROMOTION
 
 
 def glancer(extractor: Extractor, size: tuple[int, int]) -> Glance:

@@ -7,10 +7,10 @@ from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
 from ism_perception import InputError
-from ism_perception.features.backbone import MOBILENET, WEIGHTS_FILE
+from ism_perception.features.backbone import MOBILENET, UNIT, WEIGHTS_FILE
 from ism_perception.features.extractors import describer
 from ism_perception.features.mobilenet import fold
-from ism_perception.features.quantisation import floating_point
+from ism_perception.features.quantisation import floating_point, steps_of
 from ism_perception.render.traffic import stills
 
 BLOCKS = {4: "blocks.0.1", 8: "blocks.1.1", 16: "blocks.2.5"}
@@ -41,6 +41,7 @@ def test_integers_stay_close_to_the_trained_network(trained, car):
     image = stills(1, size=(320, 224))[0].frame.image
     expected = trained(cv2.copyMakeBorder(image[2:, 2:], 0, 2, 0, 2, cv2.BORDER_REPLICATE))
     for stride, found in zip(BLOCKS, describer(car.extractor, strides=list(BLOCKS))(image), strict=True):
+        found *= steps_of(car.extractor.backbone.statistics, BLOCKS[stride], relu=stride < 16) / UNIT
         assert relative_error(found, expected[BLOCKS[stride]].transpose(1, 2, 0)) < 0.02 * stride
 
 

@@ -26,7 +26,8 @@ class Ridge:
         expect(self.bias, np.float32, (len(self.weights),), "regression bias")
 
     def __call__(self, features: Array) -> Array:
-        return self.weights.dot(features) + self.bias
+        # Not a BLAS product: its threads would spin on for longer than a frame takes.
+        return np.einsum("tf,f->t", self.weights, features) + self.bias
 
 
 def fit_ridge(features: Array, scales: Array, targets: Array, groups: Array) -> tuple[Ridge, Array]:

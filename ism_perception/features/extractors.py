@@ -36,20 +36,14 @@ class LearnedFeatures:
         """Channels of the map at each stride."""
         return WIDTHS
 
-    def build(self, graph: Graph, last_stride: int) -> dict[int, str]:
-        """Add the maps, up to `last_stride`, to `graph`."""
-        return self.backbone.build(graph, graph.input(1, None, None, 4, dtype=np.uint8), last_stride)
+    def build(self, graph: Graph, last_stride: int, size: tuple[int, int] | None) -> dict[int, str]:
+        """Add the maps, up to `last_stride`, to `graph`. It runs faster for knowing the (width, height) `size`."""
+        return self.backbone.build(graph, graph.input(1, *_sides(size, 1), 4, dtype=np.uint8), last_stride)
 
     def inputs(self, image: Array) -> list[Array]:
         """What that graph takes."""
-        return [
-            _padded(
-                cv2.cvtColor(
-                    image[min(_SHIFT, len(image) - 1) :, min(_SHIFT, image.shape[1] - 1) :], cv2.COLOR_BGR2BGRA
-                ),
-                image,
-            )[None]
-        ]
+        shifted = image[min(_SHIFT, image.shape[0] - 1) :, min(_SHIFT, image.shape[1] - 1) :]
+        return [_padded(cv2.cvtColor(shifted, cv2.COLOR_BGR2BGRA), image)[None]]
 
     def interest_points(self, image: Array) -> tuple[Array, Array] | None:
         return None
@@ -64,8 +58,10 @@ class ClassicFeatures:
         maps = self.inputs(np.zeros((ALIGNMENT, ALIGNMENT, 3), np.uint8))
         return {FINE_STRIDE: maps[0].shape[3], STRIDE: maps[1].shape[3]}
 
-    def build(self, graph: Graph, last_stride: int) -> dict[int, str]:
-        return {stride: graph.add("Identity", graph.input(1, None, None, n)) for stride, n in self.widths.items()}
+    def build(self, graph: Graph, last_stride: int, size: tuple[int, int] | None) -> dict[int, str]:
+        return {
+            stride: graph.add("Identity", graph.input(1, *_sides(size, stride), n)) for stride, n in self.widths.items()
+        }
 
     def inputs(self, image: Array) -> list[Array]:
         from ism_perception.features.classic import dense_shape_contexts
@@ -119,7 +115,7 @@ def describer(
     have one (width, height) `size`, the heads are also told each cell's `places`.
     """
     graph = Graph()
-    maps = extractor.build(graph, max([ALIGNMENT, *strides]))
+    maps = extractor.build(graph, max([ALIGNMENT, *strides]), size)
     outputs = [
         head.over_maps(graph, maps, column_widths(extractor, stride), stride, size and places(size, stride))
         for head, stride in heads
@@ -132,6 +128,10 @@ def check_size(size: tuple[int, int]) -> None:
     """Refuse a model's canonical (width, height) that cannot be described."""
     if not all(2 * ALIGNMENT <= side <= 512 and side % ALIGNMENT == 0 for side in size):
         raise InputError(f"expected a canonical size of up to 512 px in multiples of {ALIGNMENT}, got {size}")
+
+
+def _sides(size: tuple[int, int] | None, stride: int) -> tuple[int | None, int | None]:
+    return (None, None) if size is None else (size[1] // stride, size[0] // stride)
 
 
 def _padded(pixels: Array, like: Array) -> Array:

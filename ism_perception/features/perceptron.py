@@ -59,25 +59,26 @@ class Perceptron:
         """
         self.check(inputs=sum(widths.values()) + (0 if fixed is None else fixed.shape[2]))
         *shares, rest = np.split(self.weights[0], np.cumsum(list(widths.values())))
+        if fixed is not None:  # ONNX Runtime's quick convolutions want channels in sixteens.
+            spare = -fixed.shape[2] % 16
+            maps = maps | {
+                stride: graph.add("Concat", maps[stride], np.pad(fixed, [(0, 0), (0, 0), (0, spare)])[None], axis=3)
+            }
+            shares[0] = np.pad(np.vstack([shares[0], rest]), [(0, spare), (0, 0)])
+
+        def pointwise(tensor: str, weights: Array, *bias: Array) -> str:
+            return graph.add("Conv", tensor, np.ascontiguousarray(weights.T)[:, :, None, None], *bias)
+
         tensor = ""
         for coarse, share in reversed(list(zip(widths, shares, strict=True))):
-            term = graph.add(
-                "Conv",
-                graph.add("Transpose", maps[coarse], perm=[0, 3, 1, 2]),
-                np.ascontiguousarray(share.T)[:, :, None, None],
-                *([] if tensor else [self.biases[0]]),
-            )
+            planes = graph.add("Transpose", maps[coarse], perm=[0, 3, 1, 2])
+            term = pointwise(planes, share) if tensor else pointwise(planes, share, self.biases[0])
             if coarse > stride:
-                term = graph.add(
-                    "Resize", term, "", np.array([1, 1, coarse / stride, coarse / stride], np.float32), mode="linear"
-                )
+                factors = np.array([1, 1, coarse / stride, coarse / stride], np.float32)
+                term = graph.add("Resize", term, "", factors, mode="linear")
             tensor = graph.add("Add", term, tensor) if tensor else term
-        if fixed is not None:
-            tensor = graph.add("Add", tensor, np.einsum("hwi,io->ohw", fixed, rest, order="C")[None])
         for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
-            tensor = graph.add(
-                "Conv", graph.add("Relu", tensor), np.ascontiguousarray(weights.T)[:, :, None, None], bias
-            )
+            tensor = pointwise(graph.add("Relu", tensor), weights, bias)
         return graph.add("Transpose", tensor, perm=[0, 2, 3, 1])
 
     def over_rows(self, graph: Graph, rows: str, offset: str | None = None) -> str:

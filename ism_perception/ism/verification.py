@@ -53,7 +53,7 @@ def needed(least: float) -> float:
 
 def glancer(extractor: Extractor, size: tuple[int, int]) -> Glance:
     """The backbone's last map says what is there, and the one before it where."""
-    describe = describer(extractor, strides=list(extractor.widths)[-2:])
+    describe = describer(extractor, strides=list(extractor.widths)[-2:], size=size)
 
     def glance(image: Array, box: Array) -> Array:
         where, what = describe(cut_out(image, Window.around(box, size)))

@@ -32,7 +32,7 @@ class Model:
     outlines: OutlineModel
     metric: MetricModel | None
     aspect: float
-    """Width over height of its narrower objects, which says how small one of the least height can be."""
+    """Width over height of its narrower objects, at most 1.5. With the least height, it sets the search's scale."""
     min_height: int
     """The default for the shortest object searched for, in pixels."""
     description: Description | None = None

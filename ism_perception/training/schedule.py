@@ -88,7 +88,7 @@ def train(
         raise InputError(f"expected at least one object with a mask or an outline in the {count} photos, got none")
     boxes = np.concatenate([boxes_of(photo) for photo in photos])
     aspects = (boxes[:, 2] - boxes[:, 0]) / (boxes[:, 3] - boxes[:, 1])
-    aspect = float(np.clip(np.percentile(aspects, 35), 0.25, 4))
+    aspect = float(np.clip(np.percentile(aspects, 35), 0.25, 1.5))  # Wider ones would be too few cells tall.
     min_height = (
         DEFAULT_MIN_HEIGHT if np.median(heights) >= DEFAULT_MIN_HEIGHT else max(int(np.percentile(heights, 20)), 16)
     )

@@ -27,7 +27,8 @@ class Level:
 
 def pyramid(image: Array, first_scale: float) -> list[Level]:
     """Levels from `first_scale` down, halving until an object that fills the image lies within the octave."""
-    frame, levels, scale = np.array(image.shape[1::-1]), [], first_scale
+    frame, scale = np.array(image.shape[1::-1]), first_scale
+    levels: list[Level] = []
     while True:
         if scale != 1 or levels:
             image = resized(image, *(max(1, round(side * scale)) for side in frame))

@@ -66,8 +66,7 @@ class Soak:
                 camera.demand(topic, kind)
             camera.time = self._time
             camera.publisher("image", Image, qos_profile_sensor_data if len(self.lives) % 2 else 10)
-            camera.ask(next(self._good), self._info)
-            self.greetings += round((camera.time - self._time) / camera.step)
+            self._greet(camera)
             cpu, latencies, unanswered = self._detector.cpu_seconds, [], set()
             for index in range(frames):
                 self.sent += 1
@@ -85,10 +84,16 @@ class Soak:
                     camera.results.clear()
             camera.spin(0.5)
             self.unanswered += len(unanswered - camera.results.keys())
+            self._greet(camera)  # A lost frame shows as a gap in the numbering, and so only once another follows.
             self._time = camera.time
         cpu_ms, latency_ms = 1000 * (self._detector.cpu_seconds - cpu) / frames, 1000 * median(latencies or [math.nan])
         life = {"memory_mb": self._detector.megabytes, "latency_ms": latency_ms, "cpu_ms_a_frame": cpu_ms}
         self.lives.append({key: round(value, 1) for key, value in life.items()})
+
+    def _greet(self, camera: Probe) -> None:
+        before = camera.time
+        camera.ask(next(self._good), self._info)
+        self.greetings += round((camera.time - before) / camera.step)
 
 
 def soak(model: str, frames: int, restarts: int) -> dict[str, Any]:
@@ -105,7 +110,7 @@ def soak(model: str, frames: int, restarts: int) -> dict[str, Any]:
 
 
 def miscounts(figures: dict[str, Any]) -> list[str]:
-    """What is wrong with the run's accounts. A new camera sends `greetings` until it is first answered."""
+    """What is wrong with the run's accounts. At either end of its life, a camera sends `greetings` until answered."""
     rules = {
         "the detector crashed": figures["exit_code"] or figures["tracebacks"],
         "frames went uncounted": not 0 < figures["received"] - figures["sent"] <= figures["greetings"],

@@ -38,7 +38,7 @@ from ism_perception.files import atomic_file
     "--effort",
     type=options.Number(0.05, 16),
     metavar="FACTOR",
-    help="Scales the training time. It is 1 for up to 100 objects, and grows to 4 with more.",
+    help="Scales the training time. It is 1 for up to 80 photos, and grows to 2 with more.",
 )
 @options.class_option
 @options.seed_option

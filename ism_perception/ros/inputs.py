@@ -55,8 +55,9 @@ class Input:
                 "durability": "transient_local" if kept else "volatile",
             } | self._chosen
         if self._subscription is None or policies != self._policies:
+            sequence = self._sequence  # What is lost between two subscriptions is counted too.
             self.close()
-            self._policies = policies
+            self._policies, self._sequence = policies, sequence
             qos = QoSProfile(
                 depth=policies["depth"],
                 reliability=ReliabilityPolicy.get_from_short_key(policies["reliability"]),

@@ -67,7 +67,7 @@ def train(
 
     `backgrounds` are photos without the object. `size` is one real dimension of it in metres, for distances
     without training depth. `weights` makes some of the data sets count for more.
-    `effort` scales the time spent; it is 1 up to 80 photos, and grows to 3 with more.
+    `effort` scales the time spent; it is 1 up to 80 photos, and grows to 2 with more.
     """
     check_name(name)
     if (count := sum(map(len, datasets))) > MOST_PHOTOS:
@@ -100,7 +100,7 @@ def train(
                 float(np.median(aspects)), float(np.clip(2 * np.percentile(box_areas(boxes), 25), *_CLOSE_UP_PIXELS))
             ),
             views=Views(sets, empty, weights),
-            effort=effort or float(np.clip(np.sqrt(count / 80), 1, 3)),
+            effort=effort or float(np.clip(np.sqrt(count / 80), 1, 2)),
             seed=seed,
             advance=advance,
             stopped=stopped,

@@ -48,6 +48,12 @@ class Method:
     sharpen: bool = True
     """Whether to go beyond the paper, with the gist, the sharpener and edge-aware smoothing."""
 
+    def __post_init__(self) -> None:
+        if self.refinement not in ("before", "after", "off") or not (self.penalty > 0 and 1 <= self.s_n <= S_N):
+            raise InputError(
+                f"expected refinement before, after or off, a positive penalty and s_n from 1 to {S_N:g}, got {self}"
+            )
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Detail:

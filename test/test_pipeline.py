@@ -136,6 +136,11 @@ def test_bad_settings_are_refused(car, setting):
         Pipeline(car, **setting)
 
 
+def test_a_mistyped_method_is_refused():
+    with pytest.raises(InputError, match="befor'"):
+        Method(refinement="befor")
+
+
 def test_a_model_whose_stages_do_not_fit_is_refused(car):
     network = Perceptron((np.zeros((7, 5), np.float32),), (np.zeros(5, np.float32),))
     with pytest.raises(InputError, match="do not fit"):

@@ -72,6 +72,10 @@ def train(
     check_name(name)
     if (count := sum(map(len, datasets))) > MOST_PHOTOS:
         raise InputError(f"expected at most {MOST_PHOTOS} training photos, got {count}; a few hundred varied ones do")
+    if features not in ("learned", "classic"):
+        raise InputError(f"expected learned or classic features, got {features!r}")
+    if weights is not None and (len(weights) != len(datasets) or not all(weight > 0 for weight in weights)):
+        raise InputError(f"expected a positive weight for each of the {len(datasets)} data sets, got {weights}")
     extractor: Extractor = ClassicFeatures() if features == "classic" else LearnedFeatures(MOBILENET.fetched(backbone))
     rng = np.random.default_rng(seed)
     sets, unseen, heights = _read(datasets, rng, progress)

@@ -105,6 +105,12 @@ def test_photos_without_a_mask_are_refused(flags):
         train([boxes], name="flag")
 
 
+@pytest.mark.parametrize("option", [{"features": "clasic"}, {"weights": (1, 2)}, {"weights": (0,)}])
+def test_a_mistyped_option_is_refused(flags, option):
+    with pytest.raises(InputError, match="expected"):
+        train([flags], name="flag", **option)
+
+
 @pytest.mark.parametrize(("count", "expected"), [(0, 0), (4, 0), (5, 1), (79, 7), (400, 40)])
 def test_a_tenth_is_held_back(count, expected):
     assert len(hold_back(count, 0.1, np.random.default_rng(0))) == expected

@@ -8,14 +8,15 @@ Speeds need a calibrated camera, and are best when the detector knows its mounti
 """
 
 import math
+import signal
 from collections import Counter
-from contextlib import suppress
+from threading import Event
 
 import cv2
 import rclpy
 from cv_bridge import CvBridge
-from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image
 
 from ism_perception_msgs.msg import Detection, DetectionArray
@@ -75,6 +76,11 @@ class CarCounter(Node):
 
 
 if __name__ == "__main__":
-    rclpy.init()
-    with suppress(KeyboardInterrupt, ExternalShutdownException):
-        rclpy.spin(CarCounter())
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node, stop = CarCounter(), Event()
+    # Ctrl-C only sets a flag: a KeyboardInterrupt inside rclpy can end in a traceback.
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: stop.set())
+    while not stop.is_set():
+        rclpy.spin_once(node, timeout_sec=0.2)
+    rclpy.shutdown()

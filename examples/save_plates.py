@@ -6,18 +6,19 @@
 A picture is replaced whenever the same track shows its plate larger and sharper.
 """
 
+import signal
 from collections import OrderedDict
-from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
+from threading import Event
 from time import strftime
 
 import cv2
 import rclpy
 from cv_bridge import CvBridge
-from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
+from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image
 
 from ism_perception_msgs.msg import DetectionArray
@@ -73,6 +74,11 @@ class PlateSaver(Node):
 
 
 if __name__ == "__main__":
-    rclpy.init()
-    with suppress(KeyboardInterrupt, ExternalShutdownException):
-        rclpy.spin(PlateSaver())
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node, stop = PlateSaver(), Event()
+    # Ctrl-C only sets a flag: a KeyboardInterrupt inside rclpy can end in a traceback.
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: stop.set())
+    while not stop.is_set():
+        rclpy.spin_once(node, timeout_sec=0.2)
+    rclpy.shutdown()

@@ -25,6 +25,14 @@
           <transport_id>other_hosts</transport_id>
         </userTransports>
         <useBuiltinTransports>false</useBuiltinTransports>
+        <builtin>
+          <discovery_config>
+            <!-- A peer that misses the default five, 100 ms apart, hears of this process only after 3 s. -->
+            <initialAnnouncements>
+              <count>20</count>
+            </initialAnnouncements>
+          </discovery_config>
+        </builtin>
       </rtps>
     </participant>
   </profiles>

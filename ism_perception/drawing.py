@@ -175,7 +175,8 @@ def _tint(view: Array, where: Array, values: Array, colours: Array) -> None:
 def _draw_landmarks(picture: Array, landmarks: Landmarks, colour: Colour, unit: float) -> None:
     """The visible stretches of the outline, with a dot on each landmark where there is room, and their names."""
     points, visible = np.rint(landmarks.points * 2**_SHIFT).astype(np.int32), landmarks.visible
-    segments = np.stack([points, np.roll(points, -1, axis=0)], axis=1)[visible & np.roll(visible, -1)]
+    ends = np.arange(len(points))[:, None] - (1, 0)
+    segments = points[ends[visible[ends].all(1)]]
     if not len(segments):
         return
     cv2.polylines(picture, list(segments), False, colour, round(1.2 * unit), cv2.LINE_AA, _SHIFT)
@@ -183,7 +184,7 @@ def _draw_landmarks(picture: Array, landmarks: Landmarks, colour: Colour, unit: 
     if spacing > 6 * unit:
         dots = list(np.repeat(points[visible, None], 2, axis=1))
         cv2.polylines(picture, dots, False, WHITE, round(3 * unit), cv2.LINE_AA, _SHIFT)
-    for name, (x, y), shown in zip(landmarks.names, points >> _SHIFT, visible, strict=True):
+    for name, (x, y), shown in zip(landmarks.names, (points >> _SHIFT).tolist(), visible.tolist(), strict=True):
         if name and shown:
             label(picture, name, (x + round(3 * unit), y + round(3 * unit)), size=round(10 * unit))
 

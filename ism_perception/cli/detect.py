@@ -1,5 +1,6 @@
 """`ism detect`."""
 
+import gc
 import logging
 import time
 from collections import Counter
@@ -72,6 +73,7 @@ def command(
     from ism_perception.data.images import IMAGE_SUFFIXES
     from ism_perception.data.results import write_results
     from ism_perception.data.sources import open_frames
+    from ism_perception.data.threads import favour_short_turns
     from ism_perception.data.video import VIDEO_SUFFIXES
     from ism_perception.model import Model
     from ism_perception.pipeline import Pipeline
@@ -80,6 +82,7 @@ def command(
         raise InputError(f"{photo}: expected a model, then one input; for several photos, name their folder")
     if out.suffix.lower() in {*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, ".bag", ".db3", ".json", ".jsonl", ".csv"}:
         raise InputError(f"{out}: expected a folder or a .mcap file; pictures go to overlays/ in that folder")
+    favour_short_turns()
     mounting = mounting_of(mounting_height, mounting_pitch)
     camera = read_camera(camera_info, rectified=rectified) if camera_info else None
     frames = open_frames(source, camera=camera, fps=fps, topic=topic, rectified=rectified)
@@ -90,6 +93,7 @@ def command(
     with writer(out, source=source, keep_images=keep_images, overwrite=overwrite, overlay=overlay) as write:
         names = [name.strip() for given in channels for name in given.split(",") if name.strip()]
         pipeline = Pipeline(loaded, threads=threads, min_score=min_score, min_height=min_height, channels=names)
+        gc.freeze()  # A full collection over all that is loaded would take as long as several frames.
         stream, start = Stream(pipeline, mounting), time.perf_counter()
         with progress(frames, frames.total) as bar:
             for frame in bar:

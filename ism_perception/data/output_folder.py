@@ -57,6 +57,7 @@ class NativeFolder:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._folders: dict[str, Path] = {}
         self._cameras: dict[str, Camera | None] = {}
 
     def add_picture(self, kind: str, name: str, pixels: Array) -> None:
@@ -69,10 +70,11 @@ class NativeFolder:
 
     def create(self, kind: str, name: str, suffix: str) -> BinaryIO:
         """A new file in the folder `kind`, open for writing."""
-        path = self.folder / kind / file_name(name, suffix)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if kind not in self._folders:
+            self._folders[kind] = self.folder / kind
+            self._folders[kind].mkdir(parents=True, exist_ok=True)
         try:
-            return path.open("xb")
+            return (self._folders[kind] / file_name(name, suffix)).open("xb")
         except FileExistsError:
             raise InputError(f"two frames have the name {name!r}; rename one") from None
 

@@ -46,6 +46,11 @@ def write_results(
         labels: dict[str, tuple[str, ...]] = {}
 
         def write(frame: Frame, scene: Scene) -> None:
+            # Python's share comes first, while the pipeline is in the next frame's backbone and leaves it the GIL.
+            detections = [detection_record(detection) for detection in scene.detections]
+            lines.write(json.dumps({"frame": frame.name, "stamp": frame.stamp, "detections": detections}) + "\n")
+            if overlay:
+                _add_overlay(output, frame.name, overlay(frame.image, scene))
             output.add_instances(frame.name, scene.instances)
             for channel, values in {**scene.channels, PARTS: scene.parts}.items():
                 output.add_channel(channel, frame.name, values)
@@ -57,17 +62,18 @@ def write_results(
                 output.add_picture(RELATIVE_DEPTH, frame.name, relative)
             if keep_images:
                 output.add_photo(frame)
-            if overlay:
-                # Pillow's encoder is twice as fast as OpenCV 4.6's, and lets other threads run if it has a real file.
-                picture = Image.fromarray(cv2.cvtColor(overlay(frame.image, scene), cv2.COLOR_BGR2RGB))
-                with output.create("overlays", frame.name, ".jpg") as file:
-                    picture.save(file, "JPEG", quality=90)
-            detections = [detection_record(detection) for detection in scene.detections]
-            lines.write(json.dumps({"frame": frame.name, "stamp": frame.stamp, "detections": detections}) + "\n")
 
         with (folder / DETECTIONS).open("w", encoding="utf-8") as lines, write_behind(write) as submit:
             yield submit
         output.finish(labels)
+
+
+def _add_overlay(output: NativeFolder, name: str, picture: Array) -> None:
+    # Pillow's encoder is twice as fast as OpenCV 4.6's, and lets other threads run if it has a real file.
+    # It takes four bytes a pixel without a copy.
+    pixels = cv2.cvtColor(picture, cv2.COLOR_BGR2RGBA)
+    with output.create("overlays", name, ".jpg") as file:
+        Image.frombuffer("RGBX", pixels.shape[1::-1], pixels.data, "raw", "RGBX", 0, 1).save(file, "JPEG", quality=90)
 
 
 def read_results(folder: Path | str) -> Iterator[tuple[str, float | None, Scene]]:

@@ -1,5 +1,6 @@
 """Decoding ahead of the pipeline and writing behind it. Queues are short, so memory stays flat."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +10,14 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 
 _QUEUE = 3
+
+
+def favour_short_turns() -> None:
+    """For a process whose other threads read and write beside the pipeline.
+
+    The pipeline lets go of the interpreter hundreds of times a frame, and by default waits up to 5 ms to get it back.
+    """
+    sys.setswitchinterval(1e-4)
 
 
 def _started_thread(name: str) -> ThreadPoolExecutor:

@@ -14,6 +14,7 @@ from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 
+from ism_perception.data.threads import favour_short_turns
 from ism_perception.errors import InputError
 from ism_perception.messages import Message, channel_topic
 from ism_perception.model import Model
@@ -217,6 +218,7 @@ class Detector(LifecycleNode):
 
 def run() -> None:
     cv2.setNumThreads(1)
+    favour_short_turns()
     node = Detector()
     node.start()
     spin(node)

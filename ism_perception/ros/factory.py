@@ -15,9 +15,9 @@ def _message_class(typename: str) -> type:
 
 def make(typename: str, **fields: Any) -> Message:
     """A message of a type such as 'sensor_msgs/msg/Image'."""
-    data = fields.pop("data", None)
-    message = _message_class(typename)(**fields)
-    if data is not None:
-        # The constructor would copy an ndarray number by number, a thousand times as slowly.
-        message.data.frombytes(data)
+    if "data" not in fields:
+        return _message_class(typename)(**fields)
+    data, message = fields.pop("data"), _message_class(typename)(**fields)
+    # The constructor would copy an ndarray number by number, a thousand times as slowly.
+    message.data.frombytes(data)
     return message

@@ -62,7 +62,9 @@ def test_fps_tracks_and_the_mounting_moves_positions(detect, dataset, tmp_path):
     detect(dataset / "images", *options, "--mounting-height", 4, "--mounting-pitch", 0.1, out="mounted")
     assert [record["stamp"] for record in read_records(tmp_path / "out")] == [0, 0.1, 0.2]
     free, mounted = detections(tmp_path / "out"), detections(tmp_path / "mounted")
-    assert [own["track_id"] for own in free].count(1) == FRAMES
+    nearest = [max(record["detections"], key=lambda own: own["box"][3]) for record in read_records(tmp_path / "out")]
+    (track,) = {own["track_id"] for own in nearest}
+    assert track
     assert free[0]["position"] != mounted[0]["position"]
 
 

@@ -121,7 +121,8 @@ def test_a_users_own_channel_comes_and_goes_with_its_model(probe, model, model_p
     channels = model.detail.channels
     figure, parts = channels.discrete
     channels = replace(channels, discrete=(figure, replace(parts, name="rust level")))
-    rusty = replace(model, detail=replace(model.detail, channels=channels))
+    detail, small = (replace(each, channels=channels) for each in (model.detail, model.small_detail))
+    rusty = replace(model, detail=detail, small_detail=small)
     rusty.save(tmp_path / "rusty.ism")
     expected, topic = Pipeline(rusty, channels=["rust level"])(frame.image), "ism/channels/rust_level/image"
     labels = probe.collect(messages.LABELS, Labels, LATCHED)

@@ -24,6 +24,7 @@ setup(
         "click>=8.1",
         "huggingface-hub>=0.30",
         "jinja2>=3.1",
+        "llvmlite>=0.45",
         "lz4>=4",
         "matplotlib>=3.6",
         "numba>=0.62",

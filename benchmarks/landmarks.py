@@ -22,6 +22,7 @@ import click
 import cv2
 import dlib
 import numpy as np
+from options import data_option
 from outlines import SETS
 
 from ism_perception import Model, Pipeline
@@ -30,11 +31,12 @@ from ism_perception.arrays import Array
 from ism_perception.data.datasets import open_dataset
 from ism_perception.evaluation.figures import RANKING_SCORE
 from ism_perception.evaluation.shapes import outline_rms
+from ism_perception.ism.boxes import inside
 from ism_perception.loops.boundary import flip_points
 from ism_perception.loops.examples import ViewExamples, learn_landmarks, mark_hidden
 from ism_perception.loops.model import train_outlines
 from ism_perception.training.detail import BOX_ERROR
-from ism_perception.training.views import inside, jittered
+from ism_perception.training.views import jittered
 
 JITTERS = 6
 SETTINGS = ({}, {"nu": 0.05, "tree_depth": 2, "oversampling_amount": 40})
@@ -118,11 +120,8 @@ def compare(model: Model, folder: Path) -> dict[str, float]:
 
 @click.command(help=__doc__)
 @click.argument("models", type=click.Path(path_type=Path, exists=True))
-@click.option("--data", type=click.Path(path_type=Path), envvar="ISM_DATA", help="The folder of data sets [ISM_DATA].")
-def main(models: Path, data: Path | None) -> None:
-    if data is None:
-        click.echo("Skipped: ISM_DATA is not set.", err=True)
-        return
+@data_option
+def main(models: Path, data: Path) -> None:
     cv2.setNumThreads(1)
     click.echo(json.dumps({name: compare(Model.load(models / f"{name}.ism"), data / name) for name in SETS}, indent=2))
 

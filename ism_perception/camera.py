@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -75,16 +76,10 @@ class Camera:
     def rays(self, points: Array) -> Array:
         """(N, 3) directions, with z = 1, through (N, 2) points. Times depth, they are 3D points."""
         points = np.asarray(points, np.float64).reshape(-1, 2)
-        rays = np.ones((len(points), 3))
-        if not len(points) or not self._has_lens:
-            rays[:, :2] = (points - (self.cx, self.cy)) / (self.fx, self.fy)
-        elif self.distortion_model == "equidistant":
-            rays[:, :2] = cv2.fisheye.undistortPoints(points[:, None], self.matrix, np.array(self.distortion))[:, 0]
-        else:
-            # OpenCV's default of five iterations leaves several pixels of error in a wide lens's corners.
-            until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.01)
-            straight = cv2.undistortImagePoints(points[:, None], self.matrix, np.array(self.distortion), None, until)
-            rays[:, :2] = (straight.reshape(-1, 2) - (self.cx, self.cy)) / (self.fx, self.fy)
+        if len(points) and self._has_lens:
+            points = self._undistorted(points[:, None]).reshape(-1, 2)
+        rays, (centre, focal_lengths) = np.ones((len(points), 3)), self._pinhole
+        np.divide(points - centre, focal_lengths, out=rays[:, :2])
         return rays
 
     def project(self, positions: Array) -> Array:
@@ -95,7 +90,19 @@ class Camera:
         project = cv2.fisheye.projectPoints if self.distortion_model == "equidistant" else cv2.projectPoints
         return project(positions[:, None], np.zeros(3), np.zeros(3), self.matrix, np.array(self.distortion))[0][:, 0]
 
-    @property
+    def _undistorted(self, points: Array) -> Array:
+        """Where a pinhole with the same matrix would show (N, 1, 2) points."""
+        if self.distortion_model == "equidistant":
+            return cv2.fisheye.undistortPoints(points, self.matrix, np.array(self.distortion), P=self.matrix)
+        # OpenCV's default of five iterations leaves several pixels of error in a wide lens's corners.
+        until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.01)
+        return cv2.undistortImagePoints(points, self.matrix, np.array(self.distortion), None, until)
+
+    @cached_property
+    def _pinhole(self) -> tuple[Array, Array]:
+        return np.array([self.cx, self.cy], np.float64), np.array([self.fx, self.fy], np.float64)
+
+    @cached_property
     def _has_lens(self) -> bool:
         # A fisheye with zero coefficients is still a fisheye.
         return any(self.distortion) or (self.distortion_model == "equidistant" and len(self.distortion) == 4)

@@ -1,5 +1,6 @@
 """A close-up: the image around one hypothesis, brought to the model's canonical size."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -9,6 +10,15 @@ from ism_perception.arrays import Array, Box
 
 MARGIN = 0.1
 """The share of a close-up's width and height that lies outside the hypothesis's box, on each side."""
+
+
+Size = tuple[int, int]
+"""A width and a height."""
+
+
+def fills(box: Sequence[float] | Array, size: Size) -> bool:
+    """Whether a box and its margin would have to shrink by more than a tenth to fit a close-up of that size."""
+    return bool((box[2] - box[0]) * (box[3] - box[1]) * 0.9**2 > size[0] * size[1] * (1 - 2 * MARGIN) ** 2)
 
 
 @dataclass(frozen=True)
@@ -26,7 +36,7 @@ class Window:
     height: int
 
     @classmethod
-    def around(cls, box: Array, size: tuple[int, int], mirrored: bool = False) -> "Window":
+    def around(cls, box: Sequence[float] | Array, size: tuple[int, int], mirrored: bool = False) -> "Window":
         """The window of (width, height) `size` that shows `box` with a margin, and ends on whole image pixels."""
         x0, y0, x1, y1 = map(float, box)
         dx, dy = (side * MARGIN / (1 - 2 * MARGIN) for side in (x1 - x0, y1 - y0))
@@ -50,7 +60,11 @@ class Window:
 
     def strided(self, stride: int) -> "Window":
         """The same rectangle on a grid that is `stride` times as coarse."""
-        return Window(self.x0, self.y0, self.x1, self.y1, self.width // stride, self.height // stride)
+        return self.resized((self.width // stride, self.height // stride))
+
+    def resized(self, size: Size) -> "Window":
+        """The same rectangle on a grid of another size."""
+        return Window(self.x0, self.y0, self.x1, self.y1, *size)
 
     def to_image(self, points: Array) -> Array:
         """(..., 2) grid points as image points."""
@@ -81,9 +95,10 @@ class Window:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class CloseUp:
-    """What the ISM hands to the stages that follow it. One model's close-ups all have the same H and W."""
+    """What the ISM hands to the stages that follow it. H and W follow the object's size."""
 
     window: Window
+    """Its grid is the model's full size, whatever H and W are, so that places on all objects can be compared."""
     image: Array
     """(H, W, 3) 8-bit BGR."""
     descriptors: Array

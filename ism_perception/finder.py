@@ -10,7 +10,8 @@ import numpy as np
 from ism_perception.arrays import Array
 from ism_perception.closeup import Window
 from ism_perception.errors import InputError
-from ism_perception.features.extractors import STRIDE, Extractor, LearnedFeatures, describer
+from ism_perception.features.describer import Describer
+from ism_perception.features.extractors import STRIDE, Extractor, LearnedFeatures
 from ism_perception.features.pyramid import OCTAVE, in_tiles, pyramid
 from ism_perception.frame import MAX_PIXELS
 from ism_perception.ism.search import Hypothesis, Search, vote
@@ -38,7 +39,7 @@ class Finder:
     def __init__(self, extractor: Extractor, searches: Sequence[Search], threads: int = 1) -> None:
         self._extractor, self._searches = extractor, searches
         heads = [(search.codebook.projection, STRIDE) for search in searches]
-        self._describe = describer(extractor, heads=heads, threads=threads)
+        self._describe = Describer(extractor, heads=heads, threads=threads)
 
     def __call__(
         self,

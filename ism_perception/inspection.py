@@ -1,23 +1,22 @@
-"""The close look at one hypothesis: describe it again at a canonical size, refine it and transfer its labels."""
+"""The close look at a hypothesis: describe it again at a canonical size, refine it and transfer its labels."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from ism_perception.arrays import Array, Box
-from ism_perception.closeup import CloseUp, Window
+from ism_perception.closeup import CloseUp, Window, fills
 from ism_perception.errors import InputError
 from ism_perception.features.cutout import cut_out, halved
+from ism_perception.features.describer import Describer
 from ism_perception.features.extractors import (
     FINE_STRIDE,
     STRIDE,
     Extractor,
     check_size,
     column_widths,
-    describer,
 )
 from ism_perception.features.sampling import summarise, unit_rows
 from ism_perception.ism.codebook import Codebook, Matches
@@ -78,17 +77,15 @@ class Detail:
 class Look:
     """A close-up's pixels and features, before any transfer."""
 
+    detail: Detail
     window: Window
     image: Array
+    colours: Array
+    """The image at half its size."""
     descriptors: Array
     appearance: Array
     summary: Array
     glimpsed: Array
-
-    @cached_property
-    def colours(self) -> Array:
-        """The image at half its size."""
-        return halved(self.image)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -99,15 +96,15 @@ class Segmentation:
     look: Look
     support: Sequence[Matches]
     probabilities: Array
-    """(H/2, W/2, planes) float32, for each label of each discrete channel."""
+    """(H/2, W/2, padded planes) float32, for each label of each discrete channel."""
 
     def labels(self, planes: slice, image: Array, box: Box) -> Array:
         """Box-sized uint8: the likeliest of a discrete channel's `planes` at each pixel of a box of the frame."""
         return upsample_labels(self.probabilities, planes, self.look.colours, self.look.window, image, box)
 
-    def values(self, detail: Detail, index: int, box: Box, method: Method) -> Array:
+    def values(self, index: int, box: Box, method: Method) -> Array:
         """(box height, box width, components) float32: continuous channel `index` in a box of the frame."""
-        channels = detail.channels
+        detail, channels = self.look.detail, self.look.detail.channels
         cells = transfer_values(self.support, channels, index, detail.size, method.s_n, method.parabola)
         if method.sharpen and channels.continuous[index].name in detail.gist.values:
             gist = detail.gist.value(self.look.glimpsed, channels, index, *cells.shape[:2])
@@ -116,51 +113,93 @@ class Segmentation:
 
 
 class Inspector:
-    """A model's `Detail`, compiled."""
+    """A model's `Detail`, compiled, with the `small` one that serves the objects which do not fill it.
 
-    def __init__(self, extractor: Extractor, detail: Detail) -> None:
-        self.detail = detail
-        heads = (detail.codebook.projection, STRIDE), (detail.sharpener.appearance, FINE_STRIDE)
-        self._describe = describer(
-            extractor, heads=heads, size=detail.size, strides=[max(column_widths(extractor, STRIDE))]
-        )
-        self._back_projection = BackProjection(detail.codebook, detail.size)
+    It takes several objects through each step together, while its code and weights are in the processor's cache.
+    """
 
-    def look(
-        self, image: Array, box: Array, mirrored: bool = False, disturb: Callable[[Array], Array] | None = None
-    ) -> Look:
-        """Describe the close-up of a box. Training may `disturb` its pixels first."""
-        window = Window.around(box, self.detail.size, mirrored)
-        pixels = cut_out(image, window) if disturb is None else disturb(cut_out(image, window))
-        projected, appearance, coarse = self._describe(pixels)
-        descriptors = descriptors_of(projected)
-        summary = np.concatenate([summarise(coarse, 1536), summarise(descriptors, 800)])
-        return Look(
-            window=window,
-            image=pixels,
-            descriptors=descriptors,
-            appearance=appearance,
-            summary=summary,
-            glimpsed=glimpse(coarse),
-        )
+    def __init__(self, extractor: Extractor, detail: Detail, small: Detail | None = None) -> None:
+        self._full, self._small = detail, small or detail
+        self._describers, self._back_projections = {}, {}
+        for own in dict.fromkeys((self._full, self._small)):
+            heads = (own.codebook.projection, STRIDE), (own.sharpener.appearance, FINE_STRIDE)
+            coarsest = max(column_widths(extractor, STRIDE))
+            self._describers[own] = Describer(extractor, heads=heads, size=own.size, strides=[coarsest])
+            self._back_projections[own] = BackProjection(own.codebook, own.size)
 
-    def segment(self, look: Look, votes: Sequence[Matches], method: Method, *, refine: bool = True) -> Segmentation:
-        """Transfer the discrete channels from the occurrences in `votes`, and from those that refinement finds."""
-        support = [*votes, self._back_projection.matches(look.descriptors, method.penalty)] if refine else votes
-        transferred = transfer_labels(support, self.detail.channels, self.detail.size, method.s_n)
+    def looks(
+        self, image: Array, boxes: Array, mirrored: bool = False, disturb: Callable[[Array], Array] | None = None
+    ) -> list[Look]:
+        """Describe the close-ups of (N, 4) boxes. Training may `disturb` their pixels first."""
+        details = [self._full if fills(box, self._small.size) else self._small for box in boxes.tolist()]
+        windows = [Window.around(box, own.size, mirrored) for box, own in zip(boxes.tolist(), details, strict=True)]
+        pixels = [cut_out(image, window) if disturb is None else disturb(cut_out(image, window)) for window in windows]
+        maps = {
+            detail: iter(describer.many([own for own, its in zip(pixels, details, strict=True) if its is detail]))
+            for detail, describer in self._describers.items()
+        }
+        return list(map(_look, details, windows, pixels, (next(maps[own]) for own in details)))
+
+    def segment(
+        self, looks: Sequence[Look], votes: Sequence[Sequence[Matches]], method: Method, *, refine: bool = True
+    ) -> list[Segmentation]:
+        """Transfer the discrete channels from the occurrences in each look's `votes`, and those of refinement."""
+        supports = votes
+        if refine:
+            found = [self._back_projections[own.detail].matches(own.descriptors, method.penalty) for own in looks]
+            supports = [[*own, more] for own, more in zip(votes, found, strict=True)]
+        transferred = [
+            transfer_labels(support, look.detail.channels, look.detail.size, method.s_n)
+            for look, support in zip(looks, supports, strict=True)
+        ]
         if method.sharpen:
-            bounds = np.array(self.detail.channels.label_planes)
-            gist = self.detail.gist.probabilities(look.glimpsed, self.detail.channels, *transferred.shape[:2])
-            probabilities = self.detail.sharpener(look.appearance, transferred, gist, look.colours, bounds)
-            smooth(probabilities, look.colours)
+            probabilities = list(map(_sharpened, looks, transferred, list(map(_gist, looks, transferred))))
         else:
-            probabilities = transferred.repeat(2, axis=0).repeat(2, axis=1)
-        drop_crumbs(probabilities)
-        figure = np.ascontiguousarray(probabilities[..., 1])
+            probabilities = [own.repeat(2, axis=0).repeat(2, axis=1) for own in transferred]
+        return list(map(self._segmentation, looks, supports, probabilities))
+
+    def close_up(
+        self, image: Array, box: Array, mirrored: bool = False, disturb: Callable[[Array], Array] | None = None
+    ) -> CloseUp:
+        """Of one object whose box is known."""
+        return self.segment(self.looks(image, box[None], mirrored, disturb), [[]], Method())[0].close_up
+
+    def _segmentation(self, look: Look, support: Sequence[Matches], probabilities: Array) -> Segmentation:
         close_up = CloseUp(
-            window=look.window, image=look.image, descriptors=look.descriptors, summary=look.summary, figure=figure
+            window=look.window.resized(self._full.size),
+            image=look.image,
+            descriptors=look.descriptors,
+            summary=look.summary,
+            figure=drop_crumbs(probabilities),
         )
         return Segmentation(close_up=close_up, look=look, support=support, probabilities=probabilities)
+
+
+def _look(detail: Detail, window: Window, pixels: Array, maps: Sequence[Array]) -> Look:
+    projected, appearance, coarse = maps
+    descriptors = descriptors_of(projected)
+    return Look(
+        detail=detail,
+        window=window,
+        image=pixels,
+        colours=halved(pixels),
+        descriptors=descriptors,
+        appearance=appearance,
+        summary=np.concatenate([summarise(coarse, 1536), summarise(descriptors, 800)]),
+        glimpsed=glimpse(coarse),
+    )
+
+
+def _gist(look: Look, transferred: Array) -> Array:
+    return look.detail.gist.probabilities(look.glimpsed, look.detail.channels, *transferred.shape[:2])
+
+
+def _sharpened(look: Look, transferred: Array, gist: Array) -> Array:
+    bounds = look.detail.channels.label_planes
+    smooth(
+        probabilities := look.detail.sharpener(look.appearance, transferred, gist, look.colours, bounds), look.colours
+    )
+    return probabilities
 
 
 def descriptors_of(projected: Array) -> Array:

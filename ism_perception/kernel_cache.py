@@ -17,11 +17,12 @@ from numba.core import caching
 from numba.extending import is_jitted
 
 _LOCATORS = caching.UserProvidedCacheLocator, caching.InTreeCacheLocator, caching.UserWideCacheLocator
+_LANES = Path(__file__).with_name("lanes.py").read_bytes()
 
 
 def fingerprint(function: Callable[..., object]) -> str:
-    """Changes with what a kernel may compile in from other files: numbers and kernels that are imported by name."""
-    digest = hashlib.sha256()
+    """Changes with what a kernel may compile in from other files: lanes, and numbers and kernels by their names."""
+    digest = hashlib.sha256(_LANES)
     for name, value in function.__globals__.items():
         items = value if isinstance(value, tuple) else (value,)
         if is_jitted(value) and value.__module__ != function.__module__:

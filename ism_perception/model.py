@@ -28,6 +28,8 @@ class Model:
     extractor: Extractor
     search: Search
     detail: Detail
+    small_detail: Detail | None = None
+    """The same at half the pixels or fewer, for a class whose objects often have no more than that."""
     verifier: Verifier
     outlines: OutlineModel
     metric: MetricModel | None
@@ -42,6 +44,8 @@ class Model:
     def __post_init__(self) -> None:
         check_name(self.name)
         self.detail.channels.check(self.search.codebook.occurrences)
+        if self.small_detail is not None and self.small_detail.channels != self.detail.channels:
+            raise InputError("expected the same channels in close-ups of both sizes")
         if not (0.1 <= self.aspect <= 10 and self.min_height >= LEAST_HEIGHT):
             raise InputError(f"expected a plausible aspect and least height, got {self.aspect} and {self.min_height}")
 

@@ -1,7 +1,7 @@
 """From a frame to a scene."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,11 +16,11 @@ from ism_perception.errors import InputError
 from ism_perception.features.graph import RUNTIME_ERRORS
 from ism_perception.finder import Finder, Stopwatch, features_key
 from ism_perception.frame import check_frame_size
-from ism_perception.inspection import Inspector, Look, Method, Segmentation
+from ism_perception.inspection import Inspector, Method, Segmentation
 from ism_perception.ism import mdl
-from ism_perception.ism.codebook import Matches
 from ism_perception.ism.search import Hypothesis, distinct
 from ism_perception.ism.verification import glancer, needed
+from ism_perception.kernels import plain
 from ism_perception.legend import Legend
 from ism_perception.model import LEAST_HEIGHT, Model
 from ism_perception.painting import Claim, Painter, claim_pixels
@@ -30,6 +30,7 @@ LEAST_SCORE = 0.001
 """Nothing less likely than this is reported, whatever `min_score` is."""
 
 _SAME_OBJECT_IOU = 0.6
+_BATCH = 12  # objects
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
@@ -41,8 +42,6 @@ class _Candidate:
 
     model: int
     log_odds: float
-    look: Look
-    votes: Matches
     segmentation: Segmentation
 
 
@@ -73,9 +72,10 @@ class Pipeline:
         self.min_score, self.min_height, self.channels = min_score, min_height, channels
         self.probabilities, self.method = probabilities, method or Method()
         self._check_settings()
-        self._pool = ThreadPoolExecutor(threads, "ism") if threads > 1 else None
+        self._threads = threads
+        self._pool = ThreadPoolExecutor(threads - 1, "ism") if threads > 1 else None
         try:
-            self._inspectors = [Inspector(model.extractor, model.detail) for model in self.models]
+            self._inspectors = [Inspector(own.extractor, own.detail, own.small_detail) for own in self.models]
             self._glances = [glancer(model.extractor, model.verifier.size) for model in self.models]
             self._finders = _finders(self.models, threads)
             self._warm_up()
@@ -89,42 +89,42 @@ class Pipeline:
         """The scene in an (H, W, 3) 8-bit BGR image. Without a camera there is nothing metric but relative depth."""
         self._check_settings()
         _check_input(image, camera)
-        watch, least = Stopwatch(), _log_odds(self.min_score)
-        hypotheses = self._hypotheses(image, least, watch)
-        candidates = list(self._map(partial(self._inspect, image), hypotheses))
-        watch.lap("refinement")
+        watch, least, image = Stopwatch(), _log_odds(self.min_score), plain(image)
+        candidates = []
+        for index, hypotheses in self._hypotheses(image, least, watch):
+            candidates += self._in_batches(partial(self._inspect, image, index), hypotheses)
+            watch.lap("refinement")
         painter = self._painter(image, camera, self.channels)
         claims = self._claims(candidates, least, image, painter.scene.instances)
         watch.lap("mdl")
-        detections = tuple(self._map(painter.describe, claims))
+        detections = tuple(self._in_batches(painter.describe, claims))
         watch.lap("description")
         return replace(painter.scene, detections=detections, timings=dict(watch.timings))
 
     def close_up(self, image: Array, box: Sequence[float] | Array, mirrored: bool = False) -> CloseUp:
         """The first model's close-up of an object whose box is known."""
-        inspector = self._inspectors[0]
-        return inspector.segment(inspector.look(image, np.asarray(box), mirrored), [], self.method).close_up
+        return self._inspectors[0].close_up(image, np.asarray(box), mirrored)
 
-    def _hypotheses(self, image: Array, least: float, watch: Stopwatch) -> list[tuple[int, Hypothesis]]:
-        """Those that both verifiers pass, each with its model's index."""
-        passed = []
+    def _hypotheses(self, image: Array, least: float, watch: Stopwatch) -> Iterator[tuple[int, list[Hypothesis]]]:
+        """Each model's index, with those that both verifiers pass."""
         for indices, finder in self._finders:
             heights = [self.min_height or self.models[k].min_height for k in indices]
             found = finder(image, heights, [self.models[k].aspect for k in indices], needed(least), watch)
             for k, own in zip(indices, found, strict=True):
-                verified = self._map(partial(self.models[k].verifier, self._glances[k], image), own)
-                likely = [hypothesis for hypothesis in verified if hypothesis.log_odds >= least]
-                passed += [(k, likely[n]) for n in distinct(likely, _SAME_OBJECT_IOU)]
-            watch.lap("verification")
-        return passed
+                verified = self._in_batches(partial(self.models[k].verifier, self._glances[k], image), own)
+                likely = distinct([each for each in verified if each.log_odds >= least], _SAME_OBJECT_IOU)
+                watch.lap("verification")
+                yield k, likely
 
-    def _inspect(self, image: Array, entry: tuple[int, Hypothesis]) -> _Candidate:
-        index, hypothesis = entry
-        model, inspector = self.models[index], self._inspectors[index]
-        look = inspector.look(image, hypothesis.box)
-        votes = model.search.support(hypothesis, look.window)
-        segmentation = inspector.segment(look, [votes], self.method, refine=self.method.refinement == "before")
-        return _Candidate(model=index, log_odds=hypothesis.log_odds, look=look, votes=votes, segmentation=segmentation)
+    def _inspect(self, image: Array, index: int, hypotheses: Sequence[Hypothesis]) -> list[_Candidate]:
+        search, inspector = self.models[index].search, self._inspectors[index]
+        looks = inspector.looks(image, np.array([own.box for own in hypotheses]))
+        votes = [[search.support(own, look.window)] for own, look in zip(hypotheses, looks, strict=True)]
+        segmentations = inspector.segment(looks, votes, self.method, refine=self.method.refinement == "before")
+        return [
+            _Candidate(model=index, log_odds=own.log_odds, segmentation=segmentation)
+            for own, segmentation in zip(hypotheses, segmentations, strict=True)
+        ]
 
     def _claims(self, candidates: Sequence[_Candidate], least: float, image: Array, instances: Array) -> list[Claim]:
         def free_share(index: int) -> float:
@@ -136,7 +136,9 @@ class Pipeline:
             own, id = candidates[index], len(claims) + 1
             segmentation = own.segmentation
             if self.method.refinement == "after":
-                segmentation = self._inspectors[own.model].segment(own.look, [own.votes], self.method)
+                segmentation = self._inspectors[own.model].segment(
+                    [segmentation.look], [segmentation.support], self.method
+                )[0]
             if won := claim_pixels(segmentation, image, instances, id):
                 score, model = 1 / (1 + math.exp(-log_odds)), self.models[own.model]
                 claims.append(
@@ -155,24 +157,33 @@ class Pipeline:
             probabilities=self.probabilities,
         )
 
-    def _map(self, function: Callable[[_In], _Out], items: Sequence[_In]) -> Iterable[_Out]:
-        return self._pool.map(function, items) if self._pool and len(items) > 1 else map(function, items)
+    def _in_batches(self, function: Callable[[Sequence[_In]], list[_Out]], items: Sequence[_In]) -> list[_Out]:
+        """The function's answers for all items, in order, from as few batches as keep all threads busy."""
+        if not items:
+            return []
+        count = min(self._threads * math.ceil(len(items) / _BATCH / self._threads), len(items))
+        batches = [items[len(items) * k // count : len(items) * (k + 1) // count] for k in range(count)]
+        # This thread takes a share too, since waking another costs as much as a small step.
+        pool, step = self._pool, self._threads
+        futures = {k: pool.submit(function, batch) for k, batch in enumerate(batches) if pool and k % step}
+        own = {k: function(batches[k]) for k in range(0, count, step)}
+        return [answer for k in range(count) for answer in (own[k] if k in own else futures[k].result())]
 
     def _warm_up(self) -> None:
-        """Run every stage once on a made-up object, so that the first frame loads no kernel."""
+        """Run every stage on a tiny and on a huge made-up object, so that the first frame loads nothing."""
         image = np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8)
+        camera, box = Camera(fx=100.0, fy=100.0, cx=48.0, cy=48.0), (40, 40, 56, 56)
         for indices, finder in self._finders:
             for k, hypothesis in zip(indices, finder.warm_up(image), strict=True):
                 model, inspector = self.models[k], self._inspectors[k]
-                model.verifier(self._glances[k], image, hypothesis)
-                look = inspector.look(image, np.array([8, 8, 88, 88]))
-                own = inspector.segment(look, [], self.method)
-                painter = self._painter(
-                    image, Camera(fx=100.0, fy=100.0, cx=48.0, cy=48.0), self._legend.channel_shapes
-                )
-                mdl.unexplained(own.close_up.figure, look.window, painter.scene.instances)
-                mask = np.ones((80, 80), bool)
-                painter.describe(Claim(id=1, model=model, score=1, segmentation=own, box=(8, 8, 88, 88), mask=mask))
+                model.verifier(self._glances[k], image, [hypothesis])
+                for framed in box, (0, 0, 512, 512):
+                    own = inspector.segment(inspector.looks(image, np.array([framed])), [[]], self.method)[0]
+                    painter = self._painter(image, camera, self._legend.channel_shapes)
+                    mdl.unexplained(own.close_up.figure, own.close_up.window, painter.scene.instances)
+                    claim_pixels(own, image, painter.scene.instances, 1)
+                    mask = np.ones((16, 16), bool)
+                    painter.describe([Claim(id=1, model=model, score=1, segmentation=own, box=box, mask=mask)])
 
     def _check_settings(self) -> None:
         if not 0 <= self.min_score <= 1:

@@ -35,17 +35,17 @@ def creature(rng, *, mirrored=False, tail=None):
     return mask, places
 
 
-def close_up(mask, *, mirrored=False, box=None):
+def close_up(mask, *, mirrored=False, box=None, size=(160, 128)):
     """What an ISM with a blurred but right figure would give. Its descriptors say only how much figure is near."""
-    window = Window.around(np.array(box or bounding_box(mask)), (160, 128), mirrored)
+    window = Window.around(np.array(box or bounding_box(mask)), size, mirrored)
     sharp = window.sample(mask.astype(np.float32), smooth=True, fill=0)
-    coarse = cv2.resize(sharp, (20, 16), interpolation=cv2.INTER_AREA)
+    coarse, half = (cv2.resize(sharp, None, fx=1 / k, fy=1 / k, interpolation=cv2.INTER_AREA) for k in (8, 2))
     return CloseUp(
-        window=window,
+        window=window.resized((160, 128)),
         image=np.repeat(np.uint8(60 + 120 * sharp)[..., None], 3, 2),
         descriptors=np.dstack([coarse, cv2.blur(coarse, (3, 3))]),
         summary=cv2.resize(coarse, (5, 4), interpolation=cv2.INTER_AREA).ravel(),
-        figure=cv2.GaussianBlur(cv2.resize(sharp, (80, 64), interpolation=cv2.INTER_AREA), (0, 0), 0.7),
+        figure=cv2.GaussianBlur(half, (0, 0), 0.7),
     )
 
 

@@ -98,6 +98,25 @@ def test_an_object_of_any_size_is_found(car, photos, scale):
     )
 
 
+def test_a_small_object_gets_the_small_close_up_on_the_full_grid(car, pipeline, photos):
+    for box, detail in ((0, 0, 90, 60), car.small_detail), ((0, 0, 180, 120), car.detail):
+        close_up = pipeline.close_up(photos[0].frame.image, box)
+        assert close_up.image.shape[1::-1] == detail.size
+        assert (close_up.window.width, close_up.window.height) == car.detail.size
+
+
+def test_small_close_ups_tell_what_full_ones_do(car, pipeline, photos):
+    both, full = figures(pipeline, photos), figures(Pipeline(replace(car, small_detail=None)), photos)
+    assert both != full
+    for name in "matched_mask_iou", "part_error", "distance_error":
+        assert both[name] == pytest.approx(full[name], abs=0.03)
+
+
+def test_close_ups_with_different_channels_are_refused(car, model):
+    with pytest.raises(InputError, match="same channels"):
+        replace(car, small_detail=model.detail)
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (2, 700), (700, 3), (37, 53)])
 def test_a_tiny_or_thin_frame_is_an_empty_scene(pipeline, shape):
     scene = pipeline(np.zeros((*shape, 3), np.uint8))

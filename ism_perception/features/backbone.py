@@ -13,6 +13,7 @@ from ism_perception.errors import InputError
 from ism_perception.features.graph import Graph
 from ism_perception.features.mobilenet import GREY, fold, geometry, walk
 from ism_perception.features.quantisation import IntegerLayer, Statistics, measure, quantise, steps_of
+from ism_perception.features.stem import stem_weights
 
 WEIGHTS_FILE = "model.safetensors"
 UNIT = 1 / 16
@@ -71,15 +72,16 @@ class Backbone:
         """Equal for backbones that give the same features."""
         return hashlib.sha256(b"".join(self.layers[name].weights.tobytes() for name in sorted(self.layers))).hexdigest()
 
-    def build(self, graph: Graph, image: str, last_stride: int) -> dict[int, str]:
-        """Add the network to `graph`, and return its float NHWC maps by stride. `image` is NHWC uint8 BGRA."""
+    def build(self, graph: Graph, windows: str, last_stride: int) -> dict[int, str]:
+        """Add the network to `graph`, and return its float NHWC maps by stride. It takes `stem_windows`."""
         one = np.array(1, np.float32)
 
         def convolve(source: _Tensor, name: str, stride: int, relu: bool) -> _Tensor:
             layer, zero = self.layers[name], np.array(0 if relu else 128, np.uint8)  # Saturating at 0 is the ReLU.
-            weights = layer.weights, layer.gain, np.zeros(len(layer.gain), np.int8)
-            operands = source.name, one, source.zero, *weights, one, zero, layer.bias
-            result = graph.add("QLinearConv", *operands, **geometry(layer.weights, stride))
+            weights, stride = (stem_weights(layer.weights), 1) if name == "stem" else (layer.weights, stride)
+            scaled = weights, layer.gain, np.zeros(len(layer.gain), np.int8)
+            operands = source.name, one, source.zero, *scaled, one, zero, layer.bias
+            result = graph.add("QLinearConv", *operands, **geometry(weights, stride))
             return _Tensor(result, steps_of(self.statistics, name, relu).astype(np.float32), zero)
 
         def add(first: _Tensor, second: _Tensor, block: str) -> _Tensor:
@@ -88,7 +90,7 @@ class Backbone:
             result = graph.add("QLinearAdd", *terms, np.array(steps[0]), first.zero, domain="com.microsoft")
             return _Tensor(result, steps, first.zero)
 
-        pixels = _Tensor(graph.add("Transpose", image, perm=[0, 3, 1, 2]), one, np.array(GREY, np.uint8))
+        pixels = _Tensor(graph.add("Transpose", windows, perm=[0, 3, 1, 2]), one, np.array(GREY, np.uint8))
         unit = np.array(UNIT, np.float32)
         return {
             stride: graph.add("DequantizeLinear", graph.add("Transpose", name, perm=[0, 2, 3, 1]), unit, zero)

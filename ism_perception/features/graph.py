@@ -51,7 +51,12 @@ class Graph:
     def compile(self, outputs: Sequence[str], threads: int = 1) -> Network:
         """The function that computes the float32 `outputs`. Several threads may call it at once."""
         results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
-        graph = helper.make_graph(self._nodes, "ism", self._inputs, results, self._constants)
+        needed, nodes = set(outputs), []
+        for node in reversed(self._nodes):  # ONNX Runtime would also run those that no output depends on.
+            if node.output[0] in needed:
+                needed.update(node.input)
+                nodes.append(node)
+        graph = helper.make_graph(nodes[::-1], "ism", self._inputs, results, self._constants)
         model = helper.make_model(
             graph, opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)], ir_version=8
         )

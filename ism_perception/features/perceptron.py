@@ -49,41 +49,12 @@ class Perceptron:
         last = (self.weights[-1] @ weights).astype(np.float32), (self.biases[-1] @ weights + bias).astype(np.float32)
         return Perceptron((*self.weights[:-1], last[0]), (*self.biases[:-1], last[1]))
 
-    def over_maps(
-        self, graph: Graph, maps: dict[int, str], widths: dict[int, int], stride: int, fixed: Array | None
-    ) -> str:
-        """Apply it at each cell at `stride`, to the column of the NHWC maps in `widths`. Returns NHWC.
-
-        `fixed` holds (H, W, N) further inputs that are the same for every image.
-        The first layer is linear, so each map passes through its share of it before being enlarged.
-        """
-        self.check(inputs=sum(widths.values()) + (0 if fixed is None else fixed.shape[2]))
-        *shares, rest = np.split(self.weights[0], np.cumsum(list(widths.values())))
-        if fixed is not None:  # ONNX Runtime's quick convolutions want channels in sixteens.
-            spare = -fixed.shape[2] % 16
-            maps = maps | {
-                stride: graph.add("Concat", maps[stride], np.pad(fixed, [(0, 0), (0, 0), (0, spare)])[None], axis=3)
-            }
-            shares[0] = np.pad(np.vstack([shares[0], rest]), [(0, spare), (0, 0)])
-
-        def pointwise(tensor: str, weights: Array, *bias: Array) -> str:
-            return graph.add("Conv", tensor, np.ascontiguousarray(weights.T)[:, :, None, None], *bias)
-
-        tensor = ""
-        for coarse, share in reversed(list(zip(widths, shares, strict=True))):
-            planes = graph.add("Transpose", maps[coarse], perm=[0, 3, 1, 2])
-            term = pointwise(planes, share) if tensor else pointwise(planes, share, self.biases[0])
-            if coarse > stride:
-                factors = np.array([1, 1, coarse / stride, coarse / stride], np.float32)
-                term = graph.add("Resize", term, "", factors, mode="linear")
-            tensor = graph.add("Add", term, tensor) if tensor else term
-        for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
-            tensor = pointwise(graph.add("Relu", tensor), weights, bias)
-        return graph.add("Transpose", tensor, perm=[0, 2, 3, 1])
-
     def over_rows(self, graph: Graph, rows: str, offset: str | None = None) -> str:
         """Apply it to each row of a matrix, adding `offset` to the first layer's result."""
-        rows = graph.add("Gemm", rows, self.weights[0], offset or self.biases[0])
+        return self.after_first(graph, graph.add("Gemm", rows, self.weights[0], offset or self.biases[0]))
+
+    def after_first(self, graph: Graph, rows: str) -> str:
+        """Apply the layers that follow the first to its result."""
         for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
             rows = graph.add("Gemm", graph.add("Relu", rows), weights, bias)
         return rows

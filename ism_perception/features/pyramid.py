@@ -27,12 +27,12 @@ class Level:
 
 def pyramid(image: Array, first_scale: float) -> list[Level]:
     """Levels from `first_scale` down, halving until an object that fills the image lies within the octave."""
-    frame, scale = np.array(image.shape[1::-1]), first_scale
+    (height, width), scale = image.shape[:2], first_scale
     levels: list[Level] = []
     while True:
         if scale != 1 or levels:
-            image = resized(image, *(max(1, round(side * scale)) for side in frame))
-        levels.append(Level(image, np.tile(np.array(image.shape[1::-1]) / frame, 2).astype(np.float32)))
+            image = resized(image, max(1, round(width * scale)), max(1, round(height * scale)))
+        levels.append(Level(image, np.array((image.shape[1] / width, image.shape[0] / height) * 2, np.float32)))
         if image.shape[0] * image.shape[1] <= OCTAVE[1] ** 2:
             return levels
         scale /= 2

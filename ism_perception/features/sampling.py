@@ -6,7 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ism_perception.arrays import Array
-from ism_perception.kernels import kernel
+from ism_perception.kernels import inlined, kernel
+from ism_perception.lanes import filled, load, store, total
+
+_LANES, _FEW_LANES = 16, 8
 
 
 def columns(maps: dict[int, Array], points: Array) -> Array:
@@ -21,48 +24,114 @@ def pool(cells: Array, boxes: Array, rows: int, columns: int, samples: int) -> A
 
     Each mean is of `samples` x `samples` bilinear readings.
     """
-    height, width, depth = cells.shape
-    pooled = np.zeros((len(boxes), rows, columns, depth), np.float32)
+    (height, width, depth), flat = cells.shape, cells.reshape(-1)
+    pooled, whole = np.zeros(len(boxes) * rows * columns * depth, np.float32), depth - depth % _LANES
+    share = np.float32(1 / samples**2)
     for n in range(len(boxes)):
-        x0, y0, x1, y1 = boxes[n]
+        x0, y0 = boxes[n, 0] - 0.5, boxes[n, 1] - 0.5
+        dx, dy = (boxes[n, 2] - boxes[n, 0]) / (columns * samples), (boxes[n, 3] - boxes[n, 1]) / (rows * samples)
         for row in range(rows * samples):
-            y = min(max(y0 + (y1 - y0) * (row + 0.5) / (rows * samples) - 0.5, 0.0), height - 1.0)
-            top = min(max(int(y), 0), height - 1)  # Clipped again, in case y is NaN.
-            bottom = min(top + 1, height - 1)
+            top, bottom, down = _between(y0 + dy * (row + 0.5), height)
+            lower, upper = down * share, share - down * share
             for column in range(columns * samples):
-                x = min(max(x0 + (x1 - x0) * (column + 0.5) / (columns * samples) - 0.5, 0.0), width - 1.0)
-                left = min(max(int(x), 0), width - 1)
-                right = min(left + 1, width - 1)
-                down, across, share = y - top, x - left, 1 / samples**2
-                a, b = np.float32(share * (1 - down) * (1 - across)), np.float32(share * (1 - down) * across)
-                c, d = np.float32(share * down * (1 - across)), np.float32(share * down * across)
-                target = pooled[n, row // samples, column // samples]
-                for k in range(depth):
-                    upper = a * cells[top, left, k] + b * cells[top, right, k]
-                    target[k] += upper + c * cells[bottom, left, k] + d * cells[bottom, right, k]
+                left, right, across = _between(x0 + dx * (column + 0.5), width)
+                weights = upper - upper * across, upper * across, lower - lower * across, lower * across
+                places = top * width + left, top * width + right, bottom * width + left, bottom * width + right
+                to = ((n * rows + row // samples) * columns + column // samples) * depth
+                for k in range(0, whole, _LANES):
+                    mean = load(pooled, to + k, _LANES)
+                    for corner in range(4):
+                        mean += weights[corner] * load(flat, places[corner] * depth + k, _LANES)
+                    store(pooled, to + k, mean)
+                for k in range(whole, depth):
+                    for corner in range(4):
+                        pooled[to + k] += weights[corner] * flat[places[corner] * depth + k]
     return pooled.reshape(len(boxes), rows * columns * depth)
 
 
+@inlined
+def _between(place: float, samples: int) -> tuple[int, int, np.float32]:
+    """Along an axis of `samples`: the sample before a place, the one after it, and the latter's share."""
+    place = min(max(place, 0.0), samples - 1.0)
+    before = min(max(int(place), 0), samples - 1)  # Clipped again, in case the place is NaN.
+    return before, min(before + 1, samples - 1), np.float32(place - before)
+
+
+@kernel
+def neighbours(start: float, step: float, count: int, samples: int) -> tuple[Array, Array, Array]:
+    """`_between` for `count` evenly spaced places."""
+    before, after, shares = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count, np.float32)
+    for n in range(count):
+        before[n], after[n], shares[n] = _between(start + n * step, samples)
+    return before, after, shares
+
+
+@kernel
+def add_resampled(target: Array, cells: Array, x: float, y: float, dx: float, dy: float) -> None:
+    """Add bilinear readings of `cells` to a map of the same depth, whose first cell lies at (x, y) among them."""
+    (rows, columns, depth), (height, width, _) = target.shape, cells.shape
+    lefts, rights, acrosses = neighbours(x, dx, columns, width)
+    sources, targets, whole = cells.reshape(height, -1), target.reshape(rows, -1), depth - depth % _FEW_LANES
+    lines, held = np.empty((2, columns * depth), np.float32), np.full(2, -1)  # two rows of `cells`, at the new width
+    for row in range(rows):
+        top, bottom, down = _between(y + row * dy, height)
+        for source in (top, bottom):
+            if held[source & 1] == source:
+                continue
+            held[source & 1], line, values = source, lines[source & 1], sources[source]
+            for column in range(columns if whole else 0):
+                left, right, across = lefts[column] * depth, rights[column] * depth, acrosses[column]
+                for k in range(0, whole, _FEW_LANES):
+                    first = load(values, left + k, _FEW_LANES)
+                    store(line, column * depth + k, first + across * (load(values, right + k, _FEW_LANES) - first))
+            for k in range(whole, depth):
+                for column in range(columns):
+                    one, other = values[lefts[column] * depth + k], values[rights[column] * depth + k]
+                    line[column * depth + k] = one + acrosses[column] * (other - one)
+        sums, upper, lower = targets[row], lines[top & 1], lines[bottom & 1]
+        for k in range(len(sums)):
+            sums[k] += upper[k] + down * (lower[k] - upper[k])
+
+
+def add_enlarged(target: Array, cells: Array) -> None:
+    """Add a coarser map of the same area and depth to `target`, bilinearly."""
+    dx, dy = cells.shape[1] / target.shape[1], cells.shape[0] / target.shape[0]
+    add_resampled(target, cells, dx / 2 - 0.5, dy / 2 - 0.5, dx, dy)
+
+
+@kernel
 def summarise(cells: Array, most: int) -> Array:
     """A whole map's means over the finest square grid that gives at most `most` numbers."""
     rows, columns, depth = cells.shape
-    grid = max(math.isqrt(most // depth), 1)
-    whole = np.array([[0, 0, columns, rows]], np.float32)
+    grid, whole = max(int(math.sqrt(most // depth + 0.5)), 1), np.zeros((1, 4), np.float32)
+    whole[0, 2], whole[0, 3] = columns, rows
     return pool(cells, whole, grid, grid, min(-(-max(rows, columns) // grid), 4))[0]
 
 
 @kernel
 def unit_rows(rows: Array, width: int) -> Array:
-    """The first `width` numbers of each row of a float32 matrix, scaled to length 1."""
+    """The first `width` numbers of each row of a C-contiguous float32 matrix, scaled to length 1."""
     result = np.empty((len(rows), width), np.float32)
+    source, target = rows.reshape(-1), result.reshape(-1)
     for n in range(len(rows)):
-        squares = np.float32(1e-12)
-        for k in range(width):
-            squares += rows[n, k] * rows[n, k]
-        gain = np.float32(1) / np.sqrt(squares)
-        for k in range(width):
-            result[n, k] = rows[n, k] * gain
+        scale_to_unit(source, n * rows.shape[1], width, target, n * width)
     return result
+
+
+@inlined
+def scale_to_unit(source: Array, start: int, width: int, target: Array, to: int) -> None:
+    """Copy a vector of `width` numbers from one flat float32 array to another, and give it the length 1."""
+    squares, whole = filled(np.float32(1e-13), _FEW_LANES), width - width % _FEW_LANES
+    for k in range(start, start + whole, _FEW_LANES):
+        squares += load(source, k, _FEW_LANES) * load(source, k, _FEW_LANES)
+    length = total(squares)
+    for k in range(width % _FEW_LANES):
+        length += source[np.uint64(start + whole + k)] ** 2
+    gain = np.float32(1) / np.sqrt(length)
+    for k in range(0, whole, _FEW_LANES):
+        store(target, to + k, gain * load(source, start + k, _FEW_LANES))
+    for k in range(width % _FEW_LANES):
+        target[np.uint64(to + whole + k)] = gain * source[np.uint64(start + whole + k)]
 
 
 def cell_points(shape: Sequence[int], stride: int) -> Array:

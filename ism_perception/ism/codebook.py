@@ -9,6 +9,7 @@ from ism_perception.arrays import Array
 from ism_perception.errors import InputError
 from ism_perception.features.perceptron import Perceptron
 from ism_perception.kernels import expect, kernel
+from ism_perception.lanes import bits, filled, larger, largest, load, store
 
 PATCH = 8
 """Samples along each side of a discrete patch, one for each fine cell."""
@@ -17,6 +18,8 @@ VALUE_PATCH = 3
 MOST_WORDS = 1024
 TEMPERATURE = 0.05
 """A word that is this much less similar to a descriptor is e times less likely to be its match."""
+SCORE_LANES = 64
+NO_SCORE = np.float32(-100)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -53,6 +56,12 @@ class Occurrences:
         if not (plausible and self.weights.min() > 0 and (np.diff(self.words) >= 0).all() and self.spacing in (1, 2)):
             raise InputError("expected occurrences in order of their words, with positive sizes and weights")
 
+    @cached_property
+    def poses(self) -> Array:
+        """(M, 4) float32: what each votes for, as in `Votes.poses`, from a feature of scale 1 at the origin."""
+        widths, heights = self.sizes.T
+        return np.column_stack([-self.offsets * self.sizes, np.log(widths * heights) / 2, np.log(widths / heights)])
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Codebook:
@@ -71,9 +80,11 @@ class Codebook:
             raise InputError(f"expected at most {MOST_WORDS} words, each of length 1")
 
     @cached_property
-    def similarities(self) -> Perceptron:
-        """From (N, D) descriptors to their (N, K) cosines with the words."""
-        return Perceptron((np.ascontiguousarray(self.words.T),), (np.zeros(len(self.words), np.float32),))
+    def _similarities(self) -> Perceptron:
+        """From (N, D) descriptors to the scores of `soft_matches`: their cosines with the words."""
+        spare = 0, -len(self.words) % SCORE_LANES
+        words = np.ascontiguousarray(np.pad(self.words.T, ((0, 0), spare)))
+        return Perceptron((words,), (np.pad(np.zeros(len(self.words), np.float32), spare, constant_values=NO_SCORE),))
 
     @cached_property
     def first_occurrence(self) -> Array:
@@ -82,7 +93,7 @@ class Codebook:
 
     def match(self, descriptors: Array, count: int) -> tuple[Array, Array]:
         """Soft matches: the (N, count) nearest words of each descriptor, and p(c | e) of eq. 1 for them."""
-        return soft_matches(self.similarities(descriptors), count)[:2]
+        return soft_matches(self._similarities(descriptors), count)[:2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,29 +110,34 @@ class Matches:
 
 
 @kernel
-def soft_matches(similarities: Array, count: int) -> tuple[Array, Array, Array]:
-    """For each row of (N, K) float32 above -4: the `count` best columns, their probabilities and the best value.
+def soft_matches(scores: Array, count: int) -> tuple[Array, Array, Array]:
+    """For each row of float32 scores above -4: the `count` best columns, their probabilities and the best score.
 
-    The bits of positive floats sort like integers. With the column written into the lowest of them, each search is
-    a plain maximum, which the processor takes many at a time.
+    Rows are filled up to a multiple of `SCORE_LANES` with `NO_SCORE`. With its column written into the lowest bits
+    of each score, every search is a plain maximum.
     """
-    rows, columns = similarities.shape
-    words, shares = np.empty((rows, count), np.int32), np.empty((rows, count), np.float32)
-    shifted, best = np.empty(columns, np.float32), np.empty(rows, np.float32)
-    keys = shifted.view(np.int32)
+    rows, columns = scores.shape
+    words, shares, best = (
+        np.empty((rows, count), np.int32),
+        np.empty((rows, count), np.float32),
+        np.empty(rows, np.float32),
+    )
+    keys, numbers, end = np.empty(columns, np.int32), np.arange(columns).astype(np.int32), columns - SCORE_LANES + 1
     for n in range(rows):
-        for k in range(columns):
-            shifted[k] = similarities[n, k] + np.float32(4)
-        for k in range(columns):
-            keys[k] = keys[k] & -MOST_WORDS | k
-        total = np.float32(0)
+        for k in range(0, end, SCORE_LANES):
+            positive = bits(load(scores, n * columns + k, SCORE_LANES) + 4)
+            store(keys, k, positive & -MOST_WORDS | load(numbers, k, SCORE_LANES))
         for rank in range(count):
-            top = np.int32(0)
-            for k in range(columns):
-                top = max(top, keys[k])
+            tops = filled(np.int32(0), SCORE_LANES)
+            for k in range(0, end, SCORE_LANES):
+                tops = larger(tops, load(keys, k, SCORE_LANES))
+            top = largest(tops)
             word = words[n, rank] = top & (MOST_WORDS - 1)
-            keys[word], best[n] = 0, similarities[n, words[n, 0]]
-            shares[n, rank] = np.exp((similarities[n, word] - best[n]) / TEMPERATURE) if top else 0
+            keys[word], shares[n, rank] = 0, scores[n, word] if top else NO_SCORE
+    for n in range(rows):
+        best[n], shares[n, 0], total = shares[n, 0], 1, np.float32(1)
+        for rank in range(1, count):
+            shares[n, rank] = np.exp((shares[n, rank] - best[n]) / np.float32(TEMPERATURE))
             total += shares[n, rank]
         for rank in range(count):
             shares[n, rank] /= total

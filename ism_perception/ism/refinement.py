@@ -5,16 +5,17 @@ import numpy as np
 from ism_perception.arrays import Array
 from ism_perception.closeup import MARGIN
 from ism_perception.features.extractors import STRIDE
-from ism_perception.features.graph import Graph
 from ism_perception.features.sampling import cell_points
-from ism_perception.ism.codebook import TEMPERATURE, Codebook, Matches, soft_matches
+from ism_perception.ism.codebook import NO_SCORE, SCORE_LANES, TEMPERATURE, Codebook, Matches, soft_matches
 from ism_perception.kernels import kernel
+from ism_perception.lanes import load, total, whole_lanes
 
 REACH = 3.3
 """A back-projected occurrence is compared with the descriptors within this many cells of where it lands."""
 
 _MATCHES = 3
 _LEAST_SCORE = 0.2
+_LANES = 32
 
 
 class BackProjection:
@@ -22,26 +23,28 @@ class BackProjection:
 
     def __init__(self, codebook: Codebook, size: tuple[int, int]) -> None:
         self._table = table = codebook.occurrences
-        self._points = cell_points((size[1] // STRIDE, size[0] // STRIDE), STRIDE)
+        points = cell_points((size[1] // STRIDE, size[0] // STRIDE), STRIDE)
         landings = ((table.offsets * (1 - 2 * MARGIN) + 0.5) * size - 0.5).astype(np.float32)
-        self._occurrences, fits = _land(self._points, landings, table.words, table.weights, len(codebook.words))
-        graph = Graph()
-        words = np.ascontiguousarray(codebook.words.T)
-        self._scores = graph.compile([graph.add("Gemm", graph.input(len(fits), len(words)), words, fits)])
-        self._cells = np.arange(len(fits))[:, None]
-        self._points = np.repeat(self._points, _MATCHES, axis=0)
+        occurrences, fits = _land(points, landings, table.words, table.weights, len(codebook.words))
+        landed = fits > NO_SCORE
+        self._first, self._occurrences = np.r_[0, landed.sum(1).cumsum()], occurrences[landed]
+        self._words, self._fits = table.words[self._occurrences].astype(np.uint16), fits[landed]
+        self._most = whole_lanes(max(landed.sum(1).max(), 1), SCORE_LANES)
+        self._vectors = np.pad(codebook.words, ((0, 0), (0, -codebook.words.shape[1] % _LANES)))
+        self._shape, self._points = (len(points), codebook.words.shape[1]), np.repeat(points, _MATCHES, axis=0)
 
     def matches(self, descriptors: Array, penalty: float) -> Matches:
         """Votes for the occurrences whose word the close-up's (H, W, D) descriptors match, each times `penalty`."""
-        words, shares, best = soft_matches(self._scores(descriptors.reshape(len(self._cells), -1))[0], _MATCHES)
-        weights = shares * (np.maximum(best[:, None] - _LEAST_SCORE, 0) * (penalty / (1 - _LEAST_SCORE)))
-        return Matches(self._table, self._occurrences[self._cells, words].ravel(), self._points, weights.ravel())
+        candidates = self._first, self._words, self._fits, self._most
+        matched = soft_matches(_scores(descriptors.reshape(self._shape), self._vectors, *candidates), _MATCHES)
+        indices, weights = _weigh(*matched, self._first, self._occurrences, float(penalty))
+        return Matches(self._table, indices, self._points, weights)
 
 
 @kernel
 def _land(points: Array, landings: Array, words: Array, weights: Array, count: int) -> tuple[Array, Array]:
     """For each cell and word, the occurrence that lands there best, and what its fit takes from the similarity."""
-    occurrences, fits = np.zeros((len(points), count), np.int32), np.full((len(points), count), -2.0, np.float32)
+    occurrences, fits = np.zeros((len(points), count), np.int32), np.full((len(points), count), NO_SCORE)
     for k in range(len(landings)):
         for cell in range(len(points)):
             squared = ((landings[k, 0] - points[cell, 0]) ** 2 + (landings[k, 1] - points[cell, 1]) ** 2) / STRIDE**2
@@ -50,3 +53,34 @@ def _land(points: Array, landings: Array, words: Array, weights: Array, count: i
                 if fit > fits[cell, words[k]]:
                     occurrences[cell, words[k]], fits[cell, words[k]] = k, fit
     return occurrences, fits
+
+
+@kernel
+def _scores(descriptors: Array, vectors: Array, first: Array, words: Array, fits: Array, most: int) -> Array:
+    """Each cell's cosines with the few words that land near it, from entry `first` on, plus their fits."""
+    scores, depth = np.full((len(descriptors), most), NO_SCORE), vectors.shape[1]
+    padded = np.zeros(depth, np.float32)
+    for cell in range(len(descriptors)):
+        for k in range(descriptors.shape[1]):
+            padded[k] = descriptors[cell, k]
+        start, count = np.uint64(first[cell]), np.uint64(first[cell + 1] - first[cell])
+        for n in range(count):
+            scores[cell, n] = fits[start + n]
+        for k in range(0, depth, _LANES):
+            own = load(padded, k, _LANES)
+            for n in range(count):
+                scores[cell, n] += total(own * load(vectors, np.int64(words[start + n]) * depth + k, _LANES))
+    return scores
+
+
+@kernel
+def _weigh(
+    chosen: Array, shares: Array, best: Array, first: Array, occurrences: Array, penalty: float
+) -> tuple[Array, Array]:
+    indices, weights = np.zeros(chosen.shape, np.int32), np.zeros(chosen.shape, np.float32)
+    for cell in range(len(chosen)):
+        if best[cell] > _LEAST_SCORE:
+            for rank in range(chosen.shape[1]):
+                indices[cell, rank] = occurrences[first[cell] + chosen[cell, rank]]
+                weights[cell, rank] = penalty * shares[cell, rank] * (best[cell] - _LEAST_SCORE) / (1 - _LEAST_SCORE)
+    return indices.ravel(), weights.ravel()

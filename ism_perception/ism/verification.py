@@ -1,6 +1,6 @@
 """The second verification: a glance at each hypothesis, at one size and through the whole backbone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,15 +8,17 @@ import numpy as np
 from ism_perception.arrays import Array
 from ism_perception.closeup import Window
 from ism_perception.features.cutout import cut_out
-from ism_perception.features.extractors import Extractor, check_size, describer
+from ism_perception.features.describer import Describer
+from ism_perception.features.extractors import Extractor, check_size
 from ism_perception.features.perceptron import Perceptron
 from ism_perception.features.sampling import summarise
-from ism_perception.ism.search import Hypothesis, corrected
+from ism_perception.ism.boxes import corrected
+from ism_perception.ism.search import Hypothesis
 
-_PROMOTION, _CONFIDENT_GAIN = 0.25, 3.0
+_CONFIDENT_GAIN = 3.0
 
 Glance = Callable[[Array, Array], Array]
-"""From an image and a box in it to the evidence that a `Verifier` weighs."""
+"""From an image and (N, 4) boxes in it to the rows of evidence that a `Verifier` weighs."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,31 +34,35 @@ class Verifier:
         check_size(self.size)
         self.network.check(outputs=5)
 
-    def __call__(self, glance: Glance, image: Array, hypothesis: Hypothesis) -> Hypothesis:
-        """The hypothesis with a better box and calibrated log-odds."""
-        answers = self.network(glance(image, hypothesis.box)[None])
-        first, second, constant = self.calibration
-        log_odds = first * hypothesis.log_odds + second * float(answers[0, 0]) + constant
-        box = corrected(hypothesis.box[None], answers, image.shape[1], image.shape[0])[0]
-        return replace(hypothesis, box=box, log_odds=min(log_odds, ceiling(hypothesis.log_odds)))
+    def __call__(self, glance: Glance, image: Array, hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
+        """One or more hypotheses, with better boxes and calibrated log-odds."""
+        boxes = np.array([own.box for own in hypotheses])
+        answers, (first, second, constant) = self.network(glance(image, boxes)), self.calibration
+        boxes = corrected(boxes, answers, image.shape[1], image.shape[0])
+        return [
+            replace(
+                own, box=box, log_odds=min(first * own.log_odds + second * answer + constant, ceiling(own.log_odds))
+            )
+            for own, box, answer in zip(hypotheses, boxes, answers[:, 0].tolist(), strict=True)
+        ]
 
 
 def ceiling(first: float) -> float:
     """The most log-odds that a hypothesis can end with, given the search's. Weak ones then need no glance."""
-    return max(first + _PROMOTION, _CONFIDENT_GAIN * (first + _PROMOTION))
+    return max(first, _CONFIDENT_GAIN * first)
 
 
 def needed(least: float) -> float:
     """The search's log-odds whose `ceiling` is `least`."""
-    return min(least, least / _CONFIDENT_GAIN) - _PROMOTION
+    return min(least, least / _CONFIDENT_GAIN)
 
 
 def glancer(extractor: Extractor, size: tuple[int, int]) -> Glance:
     """The backbone's last map says what is there, and the one before it where."""
-    describe = describer(extractor, strides=list(extractor.widths)[-2:], size=size)
+    describer = Describer(extractor, strides=list(extractor.widths)[-2:])
 
-    def glance(image: Array, box: Array) -> Array:
-        where, what = describe(cut_out(image, Window.around(box, size)))
-        return np.concatenate([summarise(where, 1536), summarise(what, 1536)])
+    def glance(image: Array, boxes: Array) -> Array:
+        described = describer.many([cut_out(image, Window.around(box, size)) for box in boxes.tolist()])
+        return np.concatenate([summarise(cells, 1536) for maps in described for cells in maps]).reshape(len(boxes), -1)
 
     return glance

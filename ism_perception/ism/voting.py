@@ -42,30 +42,30 @@ def cast_votes(features: Features, codebook: Codebook) -> Votes:
     """Each feature votes through every occurrence of every word that it matches."""
     words, probabilities = codebook.match(features.descriptors, _MATCHES)
     table = codebook.occurrences
-    matched = words, probabilities * features.priors[:, None]
-    return Votes(
-        *_cast(features.places, *matched, codebook.first_occurrence, table.offsets, table.sizes, table.weights)
-    )
+    matched = features.places, features.priors, words, probabilities
+    return Votes(*_cast(*matched, codebook.first_occurrence, table.poses, table.weights))
 
 
 @kernel
 def _cast(
-    places: Array, words: Array, probabilities: Array, first: Array, offsets: Array, sizes: Array, shares: Array
+    places: Array, priors: Array, words: Array, probabilities: Array, first: Array, seen: Array, shares: Array
 ) -> tuple[Array, Array, Array, Array]:
     most = 0
     for word in words.ravel():
         most += first[word + 1] - first[word]
-    poses, weights = np.empty((most, 4), np.float32), np.empty(most, np.float32)
-    points, occurrences, count = np.empty((most, 2), np.float32), np.empty(most, np.int32), 0
+    occurrences, features, weights = np.empty(most, np.int32), np.empty(most, np.int32), np.empty(most, np.float32)
+    count = np.uint64(0)
     for n in range(len(places)):
-        x, y, scale = places[n]
         for match in range(words.shape[1]):
-            for k in range(first[words[n, match]], first[words[n, match] + 1]):
-                weight = shares[k] * probabilities[n, match]  # eq. 1: P(o, lambda | c, l) p(c | e)
-                if weight >= _LEAST_WEIGHT:
-                    width, height = sizes[k, 0] * scale, sizes[k, 1] * scale
-                    poses[count, 0], poses[count, 1] = x - offsets[k, 0] * width, y - offsets[k, 1] * height
-                    poses[count, 2], poses[count, 3] = np.log(width * height) / 2, np.log(width / height)
-                    weights[count], points[count, 0], points[count, 1], occurrences[count] = weight, x, y, k
-                    count += 1
-    return poses[:count], weights[:count], points[:count], occurrences[:count]
+            probability = probabilities[n, match] * priors[n]
+            for k in range(np.uint64(first[words[n, match]]), np.uint64(first[words[n, match] + 1])):
+                weight = shares[k] * probability  # eq. 1: P(o, lambda | c, l) p(c | e)
+                occurrences[count], features[count], weights[count] = k, n, weight
+                count += np.uint64(weight >= np.float32(_LEAST_WEIGHT))
+    poses, points, growths = np.empty((count, 4), np.float32), np.empty((count, 2), np.float32), np.log(places[:, 2])
+    for vote in range(count):
+        n, k = features[vote], occurrences[vote]
+        for axis in range(2):
+            points[vote, axis], poses[vote, axis] = places[n, axis], places[n, axis] + places[n, 2] * seen[k, axis]
+        poses[vote, 2], poses[vote, 3] = seen[k, 2] + growths[n], seen[k, 3]
+    return poses, weights[:count], points, occurrences[:count]

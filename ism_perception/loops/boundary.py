@@ -14,6 +14,9 @@ POINTS = 224
 LEVEL = 0.4
 """The figure probability at which the boundary runs."""
 
+Zoom = tuple[float, float]
+"""A close-up's own pixels for each step of its window's grid, in x and in y. LOOPS works on that grid."""
+
 
 @dataclass(frozen=True, eq=False)
 class Boundary:
@@ -32,23 +35,36 @@ def flip_points(points: Array, width: int) -> Array:
     return points * np.array([-1, 1], np.float32) + np.array([width - 1, 0], np.float32)
 
 
+def zoom_of(close_up: CloseUp) -> Zoom:
+    return close_up.image.shape[1] / close_up.window.width, close_up.image.shape[0] / close_up.window.height
+
+
 def find_boundary(close_up: CloseUp, flipped: bool, otherwise: Array) -> Boundary:
     """The boundary of a close-up's figure, or the contour `otherwise` if the figure is empty."""
     height, width = close_up.image.shape[:2]
     figure = cv2.resize(cv2.flip(close_up.figure, 1) if flipped else close_up.figure, (width, height))
     contour = trace((figure > LEVEL).view(np.uint8))
-    points = resample(otherwise if contour is None else contour, POINTS)
-    features = _with_descriptors(local_shape(points), np.ascontiguousarray(close_up.descriptors), bool(flipped))
+    zoom = zoom_of(close_up)
+    points = resample(otherwise if contour is None else _unzoomed(contour, zoom), POINTS)
+    features = _with_descriptors(local_shape(points), np.ascontiguousarray(close_up.descriptors), zoom, bool(flipped))
     return Boundary(points, features, contour is not None)
 
 
 @kernel
-def _with_descriptors(shape: Array, grid: Array, flipped: bool) -> Array:
+def _unzoomed(pixels: Array, zoom: Zoom) -> Array:
+    points = np.empty_like(pixels)
+    for k in range(len(pixels)):
+        points[k, 0], points[k, 1] = (pixels[k, 0] + 0.5) / zoom[0] - 0.5, (pixels[k, 1] + 0.5) / zoom[1] - 0.5
+    return points
+
+
+@kernel
+def _with_descriptors(shape: Array, grid: Array, zoom: Zoom, flipped: bool) -> Array:
     """The local `shape`, followed by bilinear samples at its points of the unflipped (H/8, W/8, D) descriptors."""
     height, width, depth = grid.shape
     features = np.empty((FEATURES + depth, POINTS), np.float32)
     for k in range(POINTS):
-        x, y = (shape[0, k] + 0.5) / 8 - 0.5, (shape[1, k] + 0.5) / 8 - 0.5
+        x, y = (shape[0, k] + 0.5) * zoom[0] / 8 - 0.5, (shape[1, k] + 0.5) * zoom[1] / 8 - 0.5
         x, y = min(max(width - 1 - x if flipped else x, 0), width - 1), min(max(y, 0), height - 1)
         left, top = int(x), int(y)
         right, bottom = min(left + 1, width - 1), min(top + 1, height - 1)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ism_perception.arrays import Array
 from ism_perception.kernels import expect, kernel
+from ism_perception.lanes import filled, larger, load, store
 from ism_perception.loops.boundary import POINTS, Boundary
 from ism_perception.loops.contours import FEATURES
 
@@ -23,6 +24,8 @@ NEGATIVES = 6
 """Drawn for each landmark from each close-up."""
 SAME_PLACE = 2
 """Interest points within this many steps of a landmark are no negatives for it."""
+
+_LANES = 32  # divides POINTS
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -110,14 +113,12 @@ def _respond(templates: Array, features: Array) -> Array:
     responses = np.empty((count + FEATURES, POINTS), np.float32)
     best = np.full(POINTS, -1e30, np.float32)
     for i in range(count):
-        for k in range(POINTS):
-            responses[i, k] = templates[i, depth]
-        for f in range(depth):
-            weight = templates[i, f]
-            for k in range(POINTS):
-                responses[i, k] += weight * features[f, k]
-        for k in range(POINTS):
-            best[k] = max(best[k], responses[i, k])
+        for k in range(0, POINTS, _LANES):
+            response = filled(templates[i, depth], _LANES)
+            for f in range(depth):
+                response += templates[i, f] * load(features, f * POINTS + k, _LANES)
+            store(responses, i * POINTS + k, response)
+            store(best, k, larger(load(best, k, _LANES), response))
     for i in range(count):
         for k in range(POINTS):
             responses[i, k] -= best[k]

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ism_perception.arrays import Array
-from ism_perception.kernels import kernel
-from ism_perception.loops.boundary import POINTS
+from ism_perception.kernels import inlined, kernel
+from ism_perception.loops.boundary import POINTS, Zoom
 from ism_perception.loops.propagation import IMPOSSIBLE, STATES, most_probable
 
 Real = float | np.floating[Any]
@@ -51,8 +51,9 @@ def choose_candidates(
     count = len(mean)
     anchors, unary = np.zeros((count, STATES), np.int32), np.full((count, STATES), IMPOSSIBLE)
     xs, ys = np.zeros((count, STATES), np.float32), np.zeros((count, STATES), np.float32)
+    queue = np.empty(POINTS, np.uint32)
     for i in range(count):
-        _select_best(scores[i], anchors[i, :CANDIDATES])
+        _select_best(scores[i], anchors[i, :CANDIDATES], queue)
         for s in range(CANDIDATES):
             k = anchors[i, s]
             xs[i, s], ys[i, s], unary[i, s] = points[k, 0], points[k, 1], weights.detector * scores[i, k]
@@ -84,8 +85,8 @@ def choose_candidates(
 
 @kernel
 def refine(
-    landmarks: Array, anchors: Array, points: Array, scores: Array, brightness: Array, mean: Array, precision: Array,
-    weights: Weights,
+    landmarks: Array, anchors: Array, points: Array, scores: Array, brightness: Array, zoom: Zoom, mean: Array,
+    precision: Array, weights: Weights,
 ) -> None:  # fmt: skip
     """Greedy hill climbing under the full model, in place: each landmark in turn moves to its best nearby place."""
     count = len(mean)
@@ -108,7 +109,7 @@ def refine(
                 total += _figure_term(x - ax, y - ay, np.float32(k - anchors[before]), spacing, shortcut, backward)
                 total += _figure_term(bx - x, by - y, np.float32(anchors[after] - k), spacing, shortcut, backward)
                 total += weights.gradient * (
-                    gradient_term(brightness, ax, ay, x, y) + gradient_term(brightness, x, y, bx, by)
+                    gradient_term(brightness, zoom, ax, ay, x, y) + gradient_term(brightness, zoom, x, y, bx, by)
                 )
                 if total > best:
                     best, best_dx, best_dy, best_anchor = total, dx, dy, k
@@ -119,14 +120,21 @@ def refine(
                 _add_pull(pull, precision, i, best_dx, best_dy)
 
 
-@kernel
-def gradient_term(brightness: Array, x0: Real, y0: Real, x1: Real, y1: Real) -> Real:
+@inlined
+def gradient_term(brightness: Array, zoom: Zoom, x0: Real, y0: Real, x1: Real, y1: Real) -> Real:
     """F^grad: the sum along a segment of ``|g(r) . n|``, the 8-bit image's gradient across it, from four samples."""
     height, width = brightness.shape
-    dx, dy, total = x1 - x0, y1 - y0, np.float32(0)
+    across, down, half = np.float32(zoom[0]), np.float32(zoom[1]), np.float32(0.5)
+    left, top, dx, dy, total = (
+        (x0 + half) * across,
+        (y0 + half) * down,
+        (x1 - x0) * across,
+        (y1 - y0) * down,
+        np.float32(0),
+    )
     for share in (np.float32(0.125), np.float32(0.375), np.float32(0.625), np.float32(0.875)):
-        x = min(max(int(x0 + share * dx + np.float32(0.5)), 1), width - 2)
-        y = min(max(int(y0 + share * dy + np.float32(0.5)), 1), height - 2)
+        x = min(max(int(left + share * dx), 1), width - 2)
+        y = min(max(int(top + share * dy), 1), height - 2)
         gx, gy = (
             np.float32(brightness[y, x + 1]) - brightness[y, x - 1],
             np.float32(brightness[y + 1, x]) - brightness[y - 1, x],
@@ -135,7 +143,7 @@ def gradient_term(brightness: Array, x0: Real, y0: Real, x1: Real, y1: Real) -> 
     return total / 8
 
 
-@kernel
+@inlined
 def _figure_term(dx: Real, dy: Real, steps: Real, spacing: Real, shortcut: Real, backward: Real) -> Real:
     """The figure-ground term of a segment (dx, dy) whose anchors are `steps` interest points apart.
 
@@ -146,13 +154,13 @@ def _figure_term(dx: Real, dy: Real, steps: Real, spacing: Real, shortcut: Real,
     return backward * min(arc, zero) - shortcut * max(abs(arc) - np.sqrt(dx * dx + dy * dy), zero)
 
 
-@kernel
+@inlined
 def _landmark_term(points: Array, scores: Array, anchor: int, x: Real, y: Real, weights: Weights) -> Real:
     """F^det, less the figure-ground cost of lying off the boundary."""
     return weights.detector * scores[anchor] - weights.off * _distance_off(points, anchor, x, y)
 
 
-@kernel
+@inlined
 def _distance_off(points: Array, anchor: int, x: Real, y: Real) -> Real:
     """How far a point is from the piece of boundary that its anchor stands for."""
     before, after = anchor - 1, anchor + 1 - POINTS
@@ -162,7 +170,7 @@ def _distance_off(points: Array, anchor: int, x: Real, y: Real) -> Real:
     return np.sqrt((dx - along * tx) ** 2 + (dy - along * ty) ** 2)
 
 
-@kernel
+@inlined
 def _nearest(points: Array, anchor: int, x: Real, y: Real) -> int:
     """The new anchor of a landmark that has moved: the old one, or one next to it."""
     best, least = 0, np.float32(np.inf)
@@ -174,8 +182,8 @@ def _nearest(points: Array, anchor: int, x: Real, y: Real) -> int:
     return best
 
 
-@kernel
-def _select_best(scores: Array, chosen: Array) -> None:
+@inlined
+def _select_best(scores: Array, chosen: Array, queue: Array) -> None:
     """Fill `chosen` with the indices of the highest scores, by bisection on the lowest score that gets in."""
     low, high = np.float32(-100), np.float32(28)
     for _ in range(11):
@@ -183,13 +191,15 @@ def _select_best(scores: Array, chosen: Array) -> None:
         for k in range(POINTS):
             above = np.int32(above + (scores[k] > middle))
         low, high = (middle, high) if above >= len(chosen) else (low, middle)
+    count = np.uint64(0)
+    for k in range(POINTS):
+        queue[count] = k
+        count += np.uint64(scores[k] > low)
     filled = 0
-    for k in range(POINTS):
-        if scores[k] > high and filled < len(chosen):
-            chosen[filled], filled = k, filled + 1
-    for k in range(POINTS):
-        if low < scores[k] <= high and filled < len(chosen):
-            chosen[filled], filled = k, filled + 1
+    for sure in (True, False):
+        for k in queue[:count]:
+            if (scores[k] > high) == sure and filled < len(chosen):
+                chosen[filled], filled = k, filled + 1
 
 
 @kernel
@@ -200,7 +210,7 @@ def _spacing(points: Array) -> Real:
     return length / np.float32(POINTS)
 
 
-@kernel
+@inlined
 def _add_pull(pull: Array, precision: Array, i: int, dx: Real, dy: Real) -> None:
     for k in range(len(pull)):
         pull[k] += precision[2 * i, k] * dx + precision[2 * i + 1, k] * dy

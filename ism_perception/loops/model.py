@@ -1,5 +1,6 @@
 """The outline model: learning it, and localising it in a close-up."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,8 +11,8 @@ from ism_perception.annotation import AnnotatedObject
 from ism_perception.arrays import Array
 from ism_perception.closeup import CloseUp
 from ism_perception.errors import InputError
-from ism_perception.kernels import expect, kernel
-from ism_perception.loops.boundary import find_boundary, flip_points
+from ism_perception.kernels import expect, kernel, times
+from ism_perception.loops.boundary import find_boundary, flip_points, zoom_of
 from ism_perception.loops.detectors import Detectors, train_detectors
 from ism_perception.loops.examples import ViewExamples, learn_landmarks
 from ism_perception.loops.inference import Weights, choose_candidates, refine
@@ -46,7 +47,7 @@ class OutlineModel:
         """The outline of a close-up's object, as points of the image, whose (width, height) is `image_size`."""
         window, glance = close_up.window, _glance(close_up)
         expect(self.chooser[:0], np.float32, (0, len(glance)), "the view chooser")
-        view, side = divmod(int(np.einsum("vg,g->v", self.chooser, glance).argmax()), 2)
+        view, side = divmod(int(times(self.chooser, glance).argmax()), 2)
         flipped = window.mirrored if self.symmetric[view] else bool(side)
         shape = self.shapes[view]
 
@@ -54,7 +55,7 @@ class OutlineModel:
         scores = self.detectors[view].score(boundary, flipped)
         found, anchors = choose_candidates(boundary.points, scores, shape.mean, *shape.sparse, WEIGHTS)
         green = close_up.image[:, :: -1 if flipped else 1, 1]  # stands for brightness, and needs no copy
-        refine(found, anchors, boundary.points, scores, green, shape.mean, shape.precision, WEIGHTS)
+        refine(found, anchors, boundary.points, scores, green, zoom_of(close_up), shape.mean, shape.precision, WEIGHTS)
 
         points = window.to_image(flip_points(found, window.width) if flipped else found).astype(np.float32)
         confidences, visible = _judge(points, scores, anchors, boundary.found, int(image_size[0]), int(image_size[1]))
@@ -123,7 +124,7 @@ def _glance(close_up: CloseUp) -> Array:
     """What a view is chosen by: the proportions, a thumbnail of the figure, the summary, and a constant."""
     dx, dy = close_up.window.step
     thumbnail = cv2.resize(close_up.figure, (12, 12)).ravel()
-    return np.concatenate([[np.log(abs(dx / dy))], thumbnail, close_up.summary, [1]], dtype=np.float32)
+    return np.concatenate([[math.log(abs(dx / dy))], thumbnail, close_up.summary, [1]], dtype=np.float32)
 
 
 def _fit_chooser(glances: Array, targets: Array) -> Array:
@@ -133,4 +134,4 @@ def _fit_chooser(glances: Array, targets: Array) -> Array:
     groups = np.split(glances[:, :-1].astype(np.float64), [1, 1 + 12 * 12], axis=1)
     scale = np.concatenate([np.full(own.shape[1], np.sqrt(own.var(0).sum()) + 1e-3) for own in groups])
     ridge = Ridge(alpha=0.01 * len(glances)).fit(glances[:, :-1] / scale, targets)
-    return np.c_[ridge.coef_ / scale, ridge.intercept_].astype(np.float32)
+    return np.c_[ridge.coef_ / scale, ridge.intercept_].astype(np.float32, order="C")

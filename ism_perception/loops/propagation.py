@@ -3,13 +3,12 @@
 import numpy as np
 
 from ism_perception.arrays import Array
-from ism_perception.kernels import kernel
+from ism_perception.kernels import inlined, kernel
+from ism_perception.lanes import filled, larger, largest, load, store
 
 STATES = 32
 """Every node has this many, so that loops over them become vector instructions. Spare ones score `IMPOSSIBLE`."""
 IMPOSSIBLE = np.float32(-1e30)
-HOPELESS = np.float32(-14)
-"""A state this far below a node's best is left out of its messages, which saves most of the work."""
 TOLERANCE = 0.1
 """A message is sent again once its inputs have changed by this much."""
 _UNSENT = 2**14
@@ -32,33 +31,28 @@ def most_probable(unary: Array, edges: Array, pairwise: Array, sweeps: int) -> A
     beliefs = unary.copy()
     messages = np.zeros((len(senders), STATES), np.float32)
     residuals = np.full(len(senders), _UNSENT, np.int32)  # in units of the tolerance
-    source, fresh = np.empty(STATES, np.float32), np.empty(STATES, np.float32)
+    scratch = np.empty(STATES, np.float32)
     for _ in range(sweeps * len(senders)):
         m = _most_urgent(residuals)
         if residuals[m] == 0:
             break
         residuals[m] = 0
-        sender, receiver, edge = senders[m], senders[m ^ 1], m // 2
-        for s in range(STATES):
-            source[s], fresh[s] = beliefs[sender, s] - messages[m ^ 1, s], IMPOSSIBLE
-        floor = _largest(source) + HOPELESS
-        for s in range(STATES):
-            own = source[s]
-            if own < floor:
-                continue
-            if m & 1:
-                for t in range(STATES):
-                    fresh[t] = _larger(fresh[t], own + pairwise[edge, t, s])
-            else:
-                for t in range(STATES):
-                    fresh[t] = _larger(fresh[t], own + pairwise[edge, s, t])
-        peak = _largest(fresh)
-        for t in range(STATES):
-            step = fresh[t] - peak - messages[m, t]
-            messages[m, t] += step
-            beliefs[receiver, t] += step
-            fresh[t] = abs(step)
-        change = int(min(_largest(fresh) / TOLERANCE, _UNSENT))
+        sender, receiver, table = senders[m], senders[m ^ 1], m // 2 * STATES * STATES
+        source = load(beliefs, sender * STATES, STATES) - load(messages, (m ^ 1) * STATES, STATES)
+        if m & 1:
+            for t in range(STATES):
+                scratch[t] = largest(source + load(pairwise, table + t * STATES, STATES))
+            fresh = load(scratch, 0, STATES)
+        else:
+            store(scratch, 0, source)
+            fresh = filled(IMPOSSIBLE, STATES)
+            for s in range(STATES):
+                fresh = larger(fresh, scratch[s] + load(pairwise, table + s * STATES, STATES))
+        fresh = fresh - largest(fresh)
+        step = fresh - load(messages, m * STATES, STATES)
+        store(messages, m * STATES, fresh)
+        store(beliefs, receiver * STATES, load(beliefs, receiver * STATES, STATES) + step)
+        change = int(min(largest(larger(step, 0 - step)) / TOLERANCE, _UNSENT))
         for k in range(degrees[receiver]):
             onward = outgoing[receiver, k]
             if onward != m ^ 1:
@@ -76,25 +70,10 @@ def most_probable(unary: Array, edges: Array, pairwise: Array, sweeps: int) -> A
     return chosen
 
 
-@kernel
+@inlined
 def _most_urgent(residuals: Array) -> int:
     """The index of the largest. It rides in the low bits, because a plain maximum of integers is vectorised."""
     best = np.int32(0)
     for m in range(len(residuals)):
         best = max(best, np.int32(residuals[m] << 16 | m))
     return int(best & 0xFFFF)
-
-
-@kernel
-def _largest(values: Array) -> float:
-    a, b, c, d = values[0], values[1], values[2], values[3]
-    for k in range(4, STATES, 4):
-        a, b = _larger(a, values[k]), _larger(b, values[k + 1])
-        c, d = _larger(c, values[k + 2]), _larger(d, values[k + 3])
-    return _larger(_larger(a, b), _larger(c, d))
-
-
-@kernel
-def _larger(first: float, second: float) -> float:
-    """One instruction, where `max` takes several to handle NaN."""
-    return first if first > second else second

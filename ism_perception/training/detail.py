@@ -8,10 +8,12 @@ import numpy as np
 from ism_perception.arrays import Array
 from ism_perception.closeup import MARGIN, Window
 from ism_perception.features.cutout import cut_out, halved
-from ism_perception.features.extractors import FINE_STRIDE, STRIDE, ClassicFeatures, column_widths, describer, places
+from ism_perception.features.describer import Describer
+from ism_perception.features.extractors import FINE_STRIDE, STRIDE, ClassicFeatures, column_widths, places
 from ism_perception.features.perceptron import Perceptron
 from ism_perception.features.sampling import cell_points, columns
 from ism_perception.inspection import Detail, descriptors_of
+from ism_perception.ism.boxes import inside
 from ism_perception.ism.codebook import Codebook
 from ism_perception.ism.refinement import BackProjection
 from ism_perception.training.annotations import GROUND, Canvas, draw
@@ -28,7 +30,7 @@ from ism_perception.training.course import Course
 from ism_perception.training.fitting import Samples, fit
 from ism_perception.training.gist import train_gist
 from ism_perception.training.packing import unpack
-from ism_perception.training.views import inside, jittered
+from ism_perception.training.views import jittered
 from ism_perception.transfer.discrete import transfer_labels
 from ism_perception.transfer.gist import Gist, glimpse
 from ism_perception.transfer.sharpening import QUARTERS, Sharpener, context
@@ -50,8 +52,9 @@ _RARITY_BONUS = 0.25
 _FIGURE_BONUS = 0.25  # Smoothing wears thin limbs away, and this gives them back.
 
 
-def train_detail(course: Course) -> Detail:
-    codebook, glimpses, canvases = _train_codebook(course)
+def train_detail(course: Course, projection: Perceptron | None = None) -> Detail:
+    """Given the `projection` of another `Detail`, its descriptors mean the same as that one's."""
+    codebook, glimpses, canvases = _train_codebook(course, projection)
     gist = train_gist(course, glimpses, canvases)
     sharpener = _train_sharpener(course, codebook, gist)
     return Detail(size=course.size, channels=course.channels, codebook=codebook, gist=gist, sharpener=sharpener)
@@ -67,10 +70,10 @@ def _example(course: Course, rng: np.random.Generator) -> tuple[int, Array, Canv
     return photo, cut_out(view.frame.image, window), draw(view, own, window, course.channels), box
 
 
-def _train_codebook(course: Course) -> tuple[Codebook, Array, list[Canvas]]:
+def _train_codebook(course: Course, projection: Perceptron | None) -> tuple[Codebook, Array, list[Canvas]]:
     """The codebook, and for the gist the glimpses and canvases of its close-ups."""
     rng, widths = course.rng("detail codebook"), column_widths(course.extractor, STRIDE)
-    raw_maps = describer(course.extractor, strides=list(widths))
+    raw_maps = Describer(course.extractor, strides=list(widths))
     grid = cell_points((course.size[1] // STRIDE, course.size[0] // STRIDE), STRIDE)
     fixed = places(course.size, STRIDE).reshape(len(grid), -1)
     counts = [len(channel.labels) + (k > 0) for k, channel in enumerate(course.channels.discrete)]
@@ -85,9 +88,11 @@ def _train_codebook(course: Course) -> tuple[Codebook, Array, list[Canvas]]:
         parts.append(Samples(found, *_cell_targets(canvas, counts, grid, chosen, box, course)))
         seen.append(np.c_[chosen, np.full((len(chosen), 2), (photo, index))])
         canvases.append(fine(canvas))
-    samples, (cells, photos, indices) = Samples.joined(parts), np.concatenate(seen).T
-    network = fit(samples, groups, hidden=(96, 64), steps=course.scaled(3000), batch=384, rng=rng, noise=0.2)
-    projection = projection_from(network, unpack(Samples.joined(parts[:100]).inputs), groups)
+    cells, photos, indices = np.concatenate(seen).T
+    if projection is None:
+        steps = course.scaled(3000)
+        network = fit(Samples.joined(parts), groups, hidden=(96, 64), steps=steps, batch=384, rng=rng, noise=0.2)
+        projection = projection_from(network, unpack(Samples.joined(parts[:100]).inputs), groups)
     descriptors = np.concatenate([describe(projection, unpack(part.inputs)) for part in parts])
     words = cluster(descriptors, _WORDS, rng, agglomerative=isinstance(course.extractor, ClassicFeatures))
     points, size = grid[cells], np.array(course.size)
@@ -120,7 +125,7 @@ def _cell_targets(
 
 def _train_sharpener(course: Course, codebook: Codebook, gist: Gist) -> Sharpener:
     rng, widths = course.rng("sharpener"), column_widths(course.extractor, FINE_STRIDE)
-    maps = describer(course.extractor, heads=[(codebook.projection, STRIDE)], strides=list(widths), size=course.size)
+    maps = Describer(course.extractor, heads=[(codebook.projection, STRIDE)], strides=list(widths), size=course.size)
     back_projection = BackProjection(codebook, course.size)
     rows, across = course.size[1] // FINE_STRIDE, course.size[0] // FINE_STRIDE
     grid, parts = cell_points((rows, across), FINE_STRIDE), []
@@ -135,15 +140,9 @@ def _train_sharpener(course: Course, codebook: Codebook, gist: Gist) -> Sharpene
         chosen = _weighted_choice(0.1 + 2 * doubt + _near_boundary(canvas.labels, FINE_STRIDE), _FINE_CELLS, rng)
         found = columns(dict(zip(widths, raw, strict=True)), grid[chosen])
         labels = canvas.labels.reshape(rows, 2, across, 2, -1).transpose(0, 2, 1, 3, 4).reshape(len(grid), -1)
-        inputs = np.hstack(
-            [
-                found,
-                fixed[chosen],
-                context(
-                    transferred, gist.probabilities(glimpse(raw[-1]), course.channels, rows, across), halved(pixels)
-                )[chosen],
-            ]
-        )
+        guessed = gist.probabilities(glimpse(raw[-1]), course.channels, rows, across)
+        around = context(transferred, guessed, halved(pixels), course.channels.label_planes[-1])
+        inputs = np.hstack([found, fixed[chosen], around[chosen]])
         parts.append(Samples(inputs, labels[chosen], np.empty((len(chosen), 0), np.float32)))
     groups = [len(channel.labels) for channel in course.channels.discrete] * QUARTERS
     samples = Samples.joined(parts)
@@ -172,4 +171,6 @@ def _near_boundary(labels: Array, stride: int) -> Array:
 
 
 def _weighted_choice(weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """`count` indices, but no more than two thirds of them, so that the weights matter in a small close-up too."""
+    count = min(count, 2 * len(weights) // 3)
     return np.argpartition(rng.exponential(size=len(weights)) / weights, count)[:count]

@@ -7,12 +7,13 @@ import numpy as np
 from ism_perception.annotation import DEPTH, AnnotatedImage, AnnotatedObject
 from ism_perception.arrays import Array
 from ism_perception.closeup import CloseUp
-from ism_perception.inspection import Inspector, Method
+from ism_perception.inspection import Inspector
+from ism_perception.ism.boxes import inside
 from ism_perception.loops.examples import mark_hidden
 from ism_perception.loops.model import OutlineModel, train_outlines
 from ism_perception.training.course import Course
 from ism_perception.training.detail import BOX_ERROR
-from ism_perception.training.views import CUTS, inside, jittered, relit
+from ism_perception.training.views import CUTS, jittered, relit
 from ism_perception.training.warping import size_of, warp
 from ism_perception.transfer.metric import MetricModel, train_metric
 from ism_perception.transfer.metric.model import cut_sides
@@ -100,4 +101,4 @@ def _close_up(
         return relit(pixels, rng)
 
     box = inside(jittered(own.box, rng, BOX_ERROR), photo.frame.image)
-    return inspector.segment(inspector.look(photo.frame.image, box, mirrored, disturb), [], Method()).close_up
+    return inspector.close_up(photo.frame.image, box, mirrored, disturb)

@@ -6,7 +6,8 @@ import numpy as np
 
 from ism_perception.annotation import AnnotatedImage, AnnotatedObject
 from ism_perception.arrays import Array, box_ious
-from ism_perception.features.extractors import STRIDE, column_widths, describer
+from ism_perception.features.describer import Describer
+from ism_perception.features.extractors import STRIDE, column_widths
 from ism_perception.features.pyramid import OCTAVE, Level, pyramid
 from ism_perception.features.sampling import cell_points, columns
 from ism_perception.training.annotations import FIGURE, GROUND
@@ -40,7 +41,7 @@ class Scene:
 
 def make_scenes(course: Course) -> list[Scene]:
     rng, strides = course.rng("scenes"), list(column_widths(course.extractor, STRIDE))
-    raw_maps, scenes = describer(course.extractor, strides=strides), []
+    raw_maps, scenes = Describer(course.extractor, strides=strides), []
     for _ in course.rounds(2200, 16):
         if rng.random() < 0.65:
             photo, view, subject = course.views.of_object(rng, SIZES, EXTENT)

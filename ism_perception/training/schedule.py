@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from ism_perception.annotation import AnnotatedImage
-from ism_perception.arrays import box_areas
+from ism_perception.arrays import Array, box_areas
+from ism_perception.closeup import Size, fills
 from ism_perception.errors import InputError
 from ism_perception.evaluation.figures import RANKING_SCORE, Evaluation
 from ism_perception.features.backbone import MOBILENET
@@ -44,8 +45,9 @@ from ism_perception.transfer.metric.training import StatedSize
 DEFAULT_MIN_HEIGHT = 40
 
 _CLOSE_UP_PIXELS = 28_000, 64_000  # Within these, a close-up is about as large as the smaller training objects.
+_SMALL_PIXELS, _SMALL_SHARE = 14_000, 0.25  # A second, small close-up is learned if it suits this share of the objects.
 _GLANCE_PIXELS = 12_000
-_WORK = 80  # what the stages report in all
+_WORK, _SMALL_WORK = 80, 21  # what the stages report in all, and those of a small close-up
 _MOST_BACKGROUNDS = 600
 _ENOUGH_BACKGROUNDS = 40  # Heaps of shapes make up for any that are missing.
 
@@ -96,34 +98,34 @@ def train(
     min_height = (
         DEFAULT_MIN_HEIGHT if np.median(heights) >= DEFAULT_MIN_HEIGHT else max(int(np.percentile(heights, 20)), 16)
     )
-    with _workshop(progress) as (pool, advance, stopped):
+    full, small = _close_up_sizes(boxes, float(np.median(aspects)))
+    with _workshop(progress, _WORK + _SMALL_WORK * bool(small)) as (pool, advance, stopped):
         course = Course(
             extractor=extractor,
             channels=collect_channels(objects),
-            size=_canonical_size(
-                float(np.median(aspects)), float(np.clip(2 * np.percentile(box_areas(boxes), 25), *_CLOSE_UP_PIXELS))
-            ),
+            size=full,
             views=Views(sets, empty, weights),
             effort=effort or float(np.clip(np.sqrt(count / 80), 1, 2)),
             seed=seed,
             advance=advance,
             stopped=stopped,
         )
-        describing = pool.submit(_train_description, course, size)
+        describing = pool.submit(_train_description, course, small, size)
         search, verifier = _train_detection(course, _trials(course, unseen, unseen_empty, min_height, aspect))
-        detail, outlines, metric = describing.result()
+        detail, small_detail, outlines, metric = describing.result()
         model = Model(
             name=name,
             extractor=extractor,
             search=search,
             detail=detail,
+            small_detail=small_detail,
             verifier=verifier,
             outlines=outlines,
             metric=metric,
             aspect=aspect,
             min_height=min_height,
         )
-        advance(_WORK)
+        advance(_WORK + _SMALL_WORK)
     info = {"features": features, "seed": seed, "effort": round(course.effort, 2), "photos": len(photos)}
     info |= {"objects": len(objects), "backgrounds": len(some), "held_back_photos": len(unseen)}
     return replace(model, info=info | ({"held_back": _figures(model, unseen)} if unseen else {}))
@@ -139,10 +141,13 @@ def _train_detection(course: Course, trials: Iterable[tuple[AnnotatedImage, floa
     return search, Verifier(size=size, network=network, calibration=calibration)
 
 
-def _train_description(course: Course, size: StatedSize | None) -> tuple[Detail, OutlineModel, MetricModel | None]:
+def _train_description(
+    course: Course, small: Size | None, size: StatedSize | None
+) -> tuple[Detail, Detail | None, OutlineModel, MetricModel | None]:
     detail = train_detail(course)
-    inspector = Inspector(course.extractor, detail)
-    return detail, train_outline_model(course, inspector), train_metric_model(course, inspector, size)
+    small_detail = train_detail(replace(course, size=small), detail.codebook.projection) if small else None
+    inspector = Inspector(course.extractor, detail, small_detail)
+    return detail, small_detail, train_outline_model(course, inspector), train_metric_model(course, inspector, size)
 
 
 def _read(
@@ -165,20 +170,27 @@ def _read(
 
 
 @contextmanager
-def _workshop(progress: bool) -> Iterator[tuple[ThreadPoolExecutor, Callable[[float], None], Event]]:
+def _workshop(progress: bool, total: int) -> Iterator[tuple[ThreadPoolExecutor, Callable[[float], None], Event]]:
     """A second thread, a progress bar, and the signal that ends that thread's stage when this one fails."""
     import sklearn.cluster  # noqa: F401  Its thread pools must be loaded before they can be limited.
 
     stopped, layout = Event(), "Training {percentage:3.0f}%|{bar}| {elapsed}"
-    bar = tqdm(total=_WORK, bar_format=layout, disable=not progress, mininterval=0.5)
+    bar = tqdm(total=total, bar_format=layout, disable=not progress, mininterval=0.5)
     with threadpool_limits(1), bar, ThreadPoolExecutor(1) as pool:
         try:
-            yield pool, lambda work: bar.update(min(work, _WORK - bar.n)), stopped
+            yield pool, lambda work: bar.update(min(work, total - bar.n)), stopped
         finally:
             stopped.set()
 
 
-def _canonical_size(aspect: float, pixels: float) -> tuple[int, int]:
+def _close_up_sizes(boxes: Array, aspect: float) -> tuple[Size, Size | None]:
+    """The full size, and the small one if enough of these objects would get it."""
+    full = _canonical_size(aspect, float(np.clip(2 * np.percentile(box_areas(boxes), 25), *_CLOSE_UP_PIXELS)))
+    small = _canonical_size(aspect, _SMALL_PIXELS)
+    return full, small if np.mean([not fills(box, small) for box in boxes]) >= _SMALL_SHARE else None
+
+
+def _canonical_size(aspect: float, pixels: float) -> Size:
     stretch = np.sqrt(np.clip(aspect, 0.4, 2.5))
     width, height = (ALIGNMENT * round(np.sqrt(pixels) * factor / ALIGNMENT) for factor in (stretch, 1 / stretch))
     return width, height

@@ -12,9 +12,10 @@ from ism_perception.features.extractors import STRIDE, ClassicFeatures
 from ism_perception.features.perceptron import Perceptron
 from ism_perception.features.pyramid import OCTAVE, Level
 from ism_perception.features.sampling import cell_points
+from ism_perception.ism.boxes import box_corrections, corrected, inside
 from ism_perception.ism.codebook import Codebook
 from ism_perception.ism.modes import pose_boxes
-from ism_perception.ism.search import Ballot, Search, box_corrections, corrected, vote
+from ism_perception.ism.search import Ballot, Search, vote
 from ism_perception.training.annotations import FIGURE, Canvas, draw
 from ism_perception.training.codebooks import (
     Sightings,
@@ -29,7 +30,7 @@ from ism_perception.training.course import Course
 from ism_perception.training.fitting import UNKNOWN, Samples, fit, log_odds_of
 from ism_perception.training.packing import unpack
 from ism_perception.training.scenes import Scene, graded
-from ism_perception.training.views import inside, jittered
+from ism_perception.training.views import jittered
 from ism_perception.training.warping import boxes_of, footprint
 
 _TAUGHT = (0.75 * OCTAVE[0], 1.2 * OCTAVE[1])  # Levels overlap, so that no size falls between two.

@@ -8,13 +8,14 @@ from ism_perception.annotation import AnnotatedImage
 from ism_perception.arrays import Array
 from ism_perception.features.perceptron import Perceptron
 from ism_perception.finder import Finder, Stopwatch
-from ism_perception.ism.search import Ballot, Search, box_corrections
+from ism_perception.ism.boxes import box_corrections, inside
+from ism_perception.ism.search import Ballot, Search
 from ism_perception.ism.verification import Glance
 from ism_perception.training.annotations import FIGURE, GROUND
 from ism_perception.training.course import Course
 from ism_perception.training.fitting import UNKNOWN, Samples, fit, log_odds_of
 from ism_perception.training.scenes import Scene, graded, judge
-from ism_perception.training.views import inside, jittered
+from ism_perception.training.views import jittered
 
 _LEAST_LOG_ODDS = -9.0
 _MOST_OF_A_KIND = 2  # right and wrong hypotheses from one scene
@@ -38,7 +39,7 @@ def train_network(
         chosen = np.concatenate([np.flatnonzero(labels == kind)[:_MOST_OF_A_KIND] for kind in (FIGURE, GROUND)])
         corrections = np.where(ious[:, None] < 0.3, np.nan, box_corrections(boxes, nearest)).astype(np.float32)
         if len(chosen):
-            evidence = np.array([glance(view.frame.image, box) for box in boxes[chosen]])
+            evidence = glance(view.frame.image, boxes[chosen])
             parts.append(Samples(evidence, labels[chosen, None], corrections[chosen]))
     samples, steps = Samples.joined(parts), course.scaled(1000)
     network = fit(
@@ -61,7 +62,7 @@ def calibrate(
         for own, label, box, iou in zip(found, labels, map(tuple, nearest), ious, strict=True):
             # What overlaps an object that is already found is left to MDL, and a stray may be one that nobody drew.
             if label != UNKNOWN and (view.exhaustive if iou < 0.1 else box not in taken):
-                second = network(glance(view.frame.image, own.box)[None])[0, 0]
+                second = network(glance(view.frame.image, own.box[None]))[0, 0]
                 margins.append(np.array([own.log_odds, second, 1]) * (1 if label == FIGURE else -1))
             if label == FIGURE:
                 taken.add(box)

@@ -169,13 +169,6 @@ def jittered(boxes: Sequence[float] | Array, rng: np.random.Generator, spread: f
     return (boxes + (rng.standard_t(5, boxes.shape) * spread).clip(-0.35, 0.35) * sides).astype(np.float32)
 
 
-def inside(boxes: Array, image: Array) -> Array:
-    """(..., 4) boxes clipped to an image, and at least a pixel large."""
-    limits = np.array(image.shape[1::-1], np.float32)
-    corners = np.minimum(np.maximum(boxes[..., :2], 0), limits - 1)
-    return np.concatenate([corners, np.minimum(np.maximum(boxes[..., 2:], corners + 1), limits)], -1)
-
-
 def _obstacle(rng: np.random.Generator) -> tuple[tuple[float, float], tuple[float, float]]:
     """The centre and the sides of a pole, a wall or a sign, as shares of the box that it stands before."""
     if (kind := rng.random()) < 0.55:

@@ -9,6 +9,7 @@ from ism_perception.arrays import Array
 from ism_perception.features.extractors import STRIDE
 from ism_perception.ism.codebook import VALUE_PATCH, Matches
 from ism_perception.kernels import kernel
+from ism_perception.lanes import load, store
 from ism_perception.transfer.channels import Channels
 from ism_perception.transfer.discrete import LEAST_WEIGHT
 from ism_perception.transfer.neighbourhood import S_N, first_sample, reliability
@@ -33,26 +34,27 @@ def transfer_values(
     """
     channel, plane = channels.continuous[index], channels.value_planes[index]
     components, levels = len(channel.low), LEVELS[len(channel.low)]
-    scores = np.zeros((size[1] // STRIDE, size[0] // STRIDE, (levels + 2) ** components), np.float32)
-    shares, cells = _quantiser(levels, components)
+    scores = np.zeros((size[1] // STRIDE, size[0] // STRIDE, (levels + 2) ** components + 1), np.float32)
+    fading, quantiser = reliability(VALUE_PATCH, STRIDE, s_n), _quantiser(levels, components)
     for matches in support:
         table, placed = matches.occurrences, (matches.indices, matches.points, matches.weights)
-        fading = reliability(VALUE_PATCH, STRIDE, s_n)
-        _add_patches(scores, table.values, table.spacing, plane, components, *placed, fading, levels, shares, cells)
-    fractions = _peaks(scores, levels, components, parabola)
-    _spread(fractions)
-    low = np.array(channel.low, np.float32)
-    return low + fractions * (np.array(channel.high, np.float32) - low)
+        _add_patches(scores, table.values, table.spacing, plane, *placed, fading, levels, *quantiser)
+    values = _peaks(scores, levels, np.array((channel.low, channel.high), np.float32), parabola)
+    _spread(values)
+    return values
 
 
 @cache
-def _quantiser(levels: int, components: int) -> tuple[Array, Array]:
-    """For each byte, what it gives to the level below its nearest, that one and the one above; and those steps."""
+def _quantiser(levels: int, components: int) -> tuple[Array, Array, Array]:
+    """Each byte's nearest level; what it gives to the one below, that one and the one above; and all such steps.
+
+    The first component's three levels are taken together, with a fourth that gets nothing.
+    """
     exact = np.arange(256) * (levels - 1) / 255
-    distances = (np.floor(exact + 0.5) - exact)[:, None] + np.arange(-1, 2)
-    steps = np.array(list(np.ndindex((3,) * components)))
-    cells = np.c_[steps, steps @ (levels + 2) ** np.arange(components)]
-    return np.exp(-(distances**2) / (2 * _SPREAD**2)).astype(np.float32), cells
+    nearest = np.floor(exact + 0.5)
+    shares = np.exp(-(((nearest - exact)[:, None] + np.arange(-1, 3)) ** 2) / (2 * _SPREAD**2)) * (1, 1, 1, 0)
+    steps = np.array(list(np.ndindex((1,) + (3,) * (components - 1))), np.uint8)
+    return nearest.astype(np.uint8), shares.astype(np.float32), steps
 
 
 @kernel
@@ -61,62 +63,62 @@ def _add_patches(
     patches: Array,
     spacing: int,
     plane: int,
-    components: int,
     indices: Array,
     points: Array,
     weights: Array,
     fading: Array,
     levels: int,
+    nearest: Array,
     shares: Array,
-    cells: Array,
+    steps: Array,
 ) -> None:
     """Eq. 4 with levels for labels. Along each component, `scores` has a spare level at either end."""
-    side, shift = VALUE_PATCH * spacing, spacing - 1
-    for n in range(len(indices)):
-        if weights[n] < 5 * LEAST_WEIGHT:
-            continue
-        left, top = first_sample(points[n, 0], side, STRIDE), first_sample(points[n, 1], side, STRIDE)
-        for row in range(max(-top, 0), min(scores.shape[0] - top, side)):
-            for column in range(max(-left, 0), min(scores.shape[1] - left, side)):
-                y, x = row >> shift, column >> shift
-                weight = weights[n] * fading[y, x] * np.float32(patches[indices[n], y, x, plane])
-                if weight == 0:
-                    continue
-                if components == 1:  # Depth, in every frame, does without the loops below.
-                    value = patches[indices[n], y, x, plane + 1]
-                    for step in range(3):
-                        scores[top + row, left + column, _level(value, levels) + step] += weight * shares[value, step]
-                    continue
-                corner = 0
-                for axis in range(components - 1, -1, -1):
-                    corner = corner * (levels + 2) + _level(patches[indices[n], y, x, plane + 1 + axis], levels)
-                for step in range(len(cells)):
-                    share = weight
-                    for axis in range(components):
-                        share *= shares[patches[indices[n], y, x, plane + 1 + axis], cells[step, axis]]
-                    scores[top + row, left + column, corner + cells[step, components]] += share
+    (height, width, depth), side, shift = scores.shape, VALUE_PATCH * spacing, spacing - 1
+    known, first = np.uint64(plane), np.uint64(plane + 1)
+    for step in range(len(steps)):
+        for n in range(len(indices)):
+            if weights[n] < 5 * LEAST_WEIGHT:
+                continue
+            left, top = first_sample(points[n, 0], side, STRIDE), first_sample(points[n, 1], side, STRIDE)
+            index = np.uint64(indices[n])
+            for row in range(max(-top, 0), min(height - top, side)):
+                for column in range(max(-left, 0), min(width - left, side)):
+                    y, x = np.uint64(row >> shift), np.uint64(column >> shift)
+                    weight = weights[n] * fading[y, x] * np.float32(patches[index, y, x, known])
+                    if weight == 0:
+                        continue
+                    place, stride = np.int64(((top + row) * width + left + column) * depth), 1
+                    for axis in range(1, steps.shape[1]):
+                        value, stride = patches[index, y, x, plane + 1 + axis], stride * (levels + 2)
+                        place += stride * np.int64(nearest[value] + steps[step, axis])
+                        weight *= shares[value, steps[step, axis]]
+                    value = patches[index, y, x, first]
+                    place += np.int64(nearest[value])
+                    store(scores, place, load(scores, place, 4) + weight * load(shares, 4 * np.int64(value), 4))
 
 
 @kernel
-def _level(value: int, levels: int) -> int:
-    return (value * (levels - 1) + 127) // 255
-
-
-@kernel
-def _peaks(scores: Array, levels: int, components: int, parabola: bool) -> Array:
-    """Each cell's best level as a fraction of the range. The paraboloid is fitted to log scores, where it is exact."""
-    fractions = np.full((scores.shape[0], scores.shape[1], components), np.nan, np.float32)
-    for row, column in np.ndindex(scores.shape[:2]):
-        cell = scores[row, column]
-        best, step = np.argmax(cell), 1
-        for axis in range(components if cell[best] > 0 else 0):
+def _peaks(scores: Array, levels: int, ranges: Array, parabola: bool) -> Array:
+    """The value of each cell's best level. The paraboloid is fitted to log scores, where it is exact."""
+    (rows, columns, depth), components = scores.shape, ranges.shape[1]
+    values, keys = np.full((rows, columns, components), np.nan, np.float32), scores.view(np.int32)
+    for row, column in np.ndindex(rows, columns):
+        top = np.int64(0)
+        for k in range(depth):  # The bits of positive floats sort like integers, and the index rides below them.
+            top = max(top, np.int64(keys[row, column, k]) << 32 | depth - k)
+        best, step = depth - (top & 0xFFFFFFFF), 1
+        peak = scores[row, column, best]
+        for axis in range(components if peak > 0 else 0):
             level, offset = best // step % (levels + 2), 0.0
-            if parabola and 0 < level <= levels and min(cell[best - step], cell[best + step]) > 0:
-                below, above = np.log(cell[best - step] / cell[best]), np.log(cell[best + step] / cell[best])
-                offset = (below - above) / (2 * min(below + above, -1e-6))
-            fractions[row, column, axis] = (level - 1 + offset) / (levels - 1)
+            if parabola and 0 < level <= levels:
+                below, above = scores[row, column, best - step], scores[row, column, best + step]
+                if min(below, above) > 0:
+                    below, above = np.log(below / peak), np.log(above / peak)
+                    offset = (below - above) / (2 * min(below + above, -1e-6))
+            low, high = ranges[0, axis], ranges[1, axis]
+            values[row, column, axis] = low + (level - 1 + offset) / (levels - 1) * (high - low)
             step *= levels + 2
-    return fractions
+    return values
 
 
 @kernel

@@ -4,13 +4,14 @@ A local feature cannot see which way a car points, or which of two cars is meant
 """
 
 from dataclasses import dataclass
-
-import numpy as np
+from functools import cached_property
 
 from ism_perception.arrays import Array
+from ism_perception.features.graph import Graph, Network
 from ism_perception.features.perceptron import Perceptron
 from ism_perception.features.sampling import summarise
 from ism_perception.transfer.channels import Channels
+from ism_perception.transfer.planes import normalised, odds_of
 from ism_perception.transfer.upsampling import enlarged
 
 GRID = 16
@@ -33,17 +34,21 @@ class Gist:
             network.check(inputs=self.labels.inputs, outputs=GRID**2)
 
     def probabilities(self, glimpsed: Array, channels: Channels, rows: int, columns: int) -> Array:
-        """(rows, columns, planes) float32."""
-        odds = np.exp(self.labels(glimpsed[None]).reshape(GRID, GRID, -1).clip(-30, 30))
-        totals = np.add.reduceat(odds, channels.label_planes[:-1], axis=2)
-        return enlarged(odds / totals.repeat(np.diff(channels.label_planes), axis=2), rows, columns)
+        """(rows, columns, padded planes) float32."""
+        odds = self._odds(glimpsed[None])[0].reshape(GRID, GRID, -1)
+        return enlarged(normalised(odds, channels.label_planes), rows, columns)
 
     def value(self, glimpsed: Array, channels: Channels, index: int, rows: int, columns: int) -> Array:
         """(rows, columns, 1) float32 for the continuous channel `index`, which must be among `values`."""
         channel = channels.continuous[index]
         (low,), (high,) = channel.low, channel.high
         answers = self.values[channel.name](glimpsed[None]).reshape(GRID, GRID, 1)
-        return enlarged(answers * np.float32((high - low) / SPAN) + np.float32((high + low) / 2), rows, columns)
+        return enlarged(answers * ((high - low) / SPAN) + (high + low) / 2, rows, columns)
+
+    @cached_property
+    def _odds(self) -> Network:
+        graph, planes = Graph(), self.labels.outputs // GRID**2
+        return graph.compile([odds_of(graph, self.labels, planes, graph.input(1, self.labels.inputs))])
 
 
 def glimpse(coarse: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ism_perception.arrays import Array
 from ism_perception.features.extractors import STRIDE
-from ism_perception.kernels import kernel
+from ism_perception.kernels import inlined
 
 S_N = 4.0
 """The neighbourhood's width in cells of its feature. Stored patches reach no further than this."""
@@ -21,7 +21,7 @@ def reliability(samples: int, stride: int, s_n: float) -> Array:
     return np.outer(profile, profile).astype(np.float32)
 
 
-@kernel
+@inlined
 def first_sample(point: float, samples: int, stride: int) -> int:
     """Along one axis of a grid at `stride`, where a patch of `samples` starts when it is centred on `point`."""
     return int(np.floor((point + 0.5) / stride - samples / 2 + 0.5))

@@ -13,11 +13,14 @@ from ism_perception.arrays import Array
 from ism_perception.features.graph import Graph, Network
 from ism_perception.features.perceptron import Perceptron
 from ism_perception.kernels import kernel
+from ism_perception.lanes import larger, load, roots, store
+from ism_perception.transfer.planes import LANES, normalised, odds_of
 
 QUARTERS = 4
 """Each fine cell is answered as 2x2 quarters, row by row."""
 
 _COLOUR_BINS = 12
+_PAIR_LANES = 2 * LANES
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,63 +40,63 @@ class Sharpener:
     def planes(self) -> int:
         return (self.decision.inputs - QUARTERS) // 2
 
-    def __call__(self, appearance: Array, transferred: Array, gist: Array, colours: Array, bounds: Array) -> Array:
-        """(H/2, W/2, planes) probabilities, from `appearance`'s (H/4, W/4, N) output and the arguments of `context`.
+    def __call__(
+        self, appearance: Array, transferred: Array, gist: Array, colours: Array, bounds: tuple[int, ...]
+    ) -> Array:
+        """(H/2, W/2, padded planes) probabilities, from `appearance`'s (H/4, W/4, N) output and `context`'s arrays.
 
         Each channel has the planes from one of `bounds` up to the next.
         """
-        rows, columns, planes = transferred.shape
-        odds = self._network(context(transferred, gist, colours), appearance.reshape(rows * columns, -1))[0]
-        return _unfold(odds.reshape(rows, columns, QUARTERS, planes), bounds)
+        rows, columns, _ = transferred.shape
+        inputs = context(transferred, gist, colours, self.planes), appearance.reshape(rows * columns, -1)
+        return normalised(_unfold(self._odds(*inputs)[0].reshape(rows, columns, -1)), bounds)
 
     @cached_property
-    def _network(self) -> Network:
+    def _odds(self) -> Network:
         graph = Graph()
         inputs = graph.input(None, self.decision.inputs), graph.input(None, self.appearance.outputs)
-        limits = (np.array(limit, np.float32) for limit in (-30, 30))
-        return graph.compile([graph.add("Exp", graph.add("Clip", self.decision.over_rows(graph, *inputs), *limits))])
+        return graph.compile([odds_of(graph, self.decision, self.planes, *inputs)])
 
 
 @kernel
-def _unfold(odds: Array, bounds: Array) -> Array:
-    rows, columns, _, planes = odds.shape
-    result = np.empty((2 * rows, 2 * columns, planes), np.float32)
-    for channel in range(len(bounds) - 1):
-        start, stop = np.uint64(bounds[channel]), np.uint64(bounds[channel + 1])
+def _unfold(cells: Array) -> Array:
+    """Give each of a cell's quarters a place of its own."""
+    rows, columns, pair = cells.shape[0], cells.shape[1], cells.shape[2] // 2
+    result = np.empty((2 * rows, 2 * columns, pair // 2), np.float32)
+    for k in range(0, pair, _PAIR_LANES):
         for y in range(2 * rows):
-            for x in range(2 * columns):
-                row, column, quarter, total = y >> 1, x >> 1, 2 * (y & 1) + (x & 1), np.float32(0)
-                for k in range(start, stop):
-                    total += odds[row, column, quarter, k]
-                for k in range(start, stop):
-                    result[y, x, k] = odds[row, column, quarter, k] / total
+            for column in range(columns):
+                source = (2 * ((y >> 1) * columns + column) + (y & 1)) * pair + k
+                store(result, (y * columns + column) * pair + k, load(cells, source, _PAIR_LANES))
     return result
 
 
 @kernel
-def context(transferred: Array, gist: Array, colours: Array) -> Array:
-    """(cells, 2 planes + 4) from the (H/4, W/4, planes) probabilities of transfer and gist, and the halved close-up.
+def context(transferred: Array, gist: Array, colours: Array, planes: int) -> Array:
+    """(cells, 2 planes + 4) from the (H/4, W/4, padded planes) probabilities of transfer and gist, and `colours`.
 
     These are the probabilities' roots, then for each quarter how much of its colour in this close-up is figure.
     """
-    rows, columns, planes = transferred.shape
-    bins = np.empty((2 * rows, 2 * columns), np.uint32)
-    counts = np.ones((_COLOUR_BINS**3, 2), np.float32)
-    for y in range(2 * rows):
-        for x in range(2 * columns):
-            index = 0
-            for k in range(3):
-                index = index * _COLOUR_BINS + (colours[y, x, k] * _COLOUR_BINS >> 8)
-            bins[y, x] = index
-            for k in range(2):
-                counts[bins[y, x], k] += transferred[y >> 1, x >> 1, k] ** 2
-    result = np.empty((rows, columns, 2 * planes + QUARTERS), np.float32)
-    for row in range(rows):
-        for column in range(columns):
-            for k in range(planes):
-                result[row, column, k] = np.sqrt(transferred[row, column, k])
-                result[row, column, planes + k] = np.sqrt(max(gist[row, column, k], 0))
-            for k in range(QUARTERS):
-                own = bins[2 * row + (k >> 1), 2 * column + (k & 1)]
-                result[row, column, 2 * planes + k] = counts[own, 1] / (counts[own, 0] + counts[own, 1])
-    return result.reshape(rows * columns, 2 * planes + QUARTERS)
+    (rows, columns, depth), width = transferred.shape, 2 * planes + QUARTERS
+    levels = ((colours.reshape(-1).astype(np.uint16) * np.uint16(_COLOUR_BINS)) >> np.uint16(8)).astype(np.uint8)
+    bins, counts = np.empty((rows * columns, QUARTERS), np.uint32), np.ones((_COLOUR_BINS**3, 2), np.float32)
+    for quarter in range(QUARTERS):
+        for row in range(rows):
+            for column in range(columns):
+                cell, pixel = (
+                    row * columns + column,
+                    3 * ((2 * row + (quarter >> 1)) * 2 * columns + 2 * column + (quarter & 1)),
+                )
+                blue, green, red = levels[np.uint64(pixel)], levels[np.uint64(pixel + 1)], levels[np.uint64(pixel + 2)]
+                own = bins[np.uint64(cell), quarter] = (blue * _COLOUR_BINS + green) * _COLOUR_BINS + red
+                sides = load(transferred, cell * depth, 2)
+                store(counts, 2 * own, load(counts, 2 * own, 2) + sides * sides)
+    shares, result = counts[:, 1] / (counts[:, 0] + counts[:, 1]), np.empty(rows * columns * width + LANES, np.float32)
+    for cell in range(rows * columns):  # Each store overwrites the spare planes of the one before.
+        for k in range(0, depth, LANES):
+            store(result, cell * width + k, roots(load(transferred, cell * depth + k, LANES)))
+        for k in range(0, depth, LANES):
+            store(result, cell * width + planes + k, roots(larger(load(gist, cell * depth + k, LANES), 0)))
+        for quarter in range(QUARTERS):
+            result[np.uint64(cell * width + 2 * planes + quarter)] = shares[bins[cell, quarter]]
+    return result[:-LANES].reshape(rows * columns, width)

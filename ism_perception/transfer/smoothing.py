@@ -4,29 +4,43 @@ import cv2
 import numpy as np
 
 from ism_perception.arrays import Array
-from ism_perception.kernels import kernel
+from ism_perception.kernels import inlined, kernel
+from ism_perception.lanes import load, store
+from ism_perception.transfer.planes import LANES
 
 _FLOW = (0.85 * np.exp(-np.arange(766) / 55)).astype(np.float32)  # by the summed difference of two colours
 _LEAST_PIECE = 0.08  # of the largest piece's area
 
 
 def smooth(probabilities: Array, colours: Array) -> None:
-    """Filter (h, w, planes) float32 in place, guided by (h, w, 3) `colours`: a recursive pass in each direction."""
+    """Filter (h, w, padded planes) in place, guided by (h, w, 3) `colours`: a recursive pass in each direction."""
+    if probabilities.shape[2] % LANES or colours.shape != (*probabilities.shape[:2], 3):
+        raise ValueError(f"expected padded planes and their colours, got {probabilities.shape} and {colours.shape}")
     _smooth(probabilities, colours, _FLOW)
 
 
-def drop_crumbs(probabilities: Array) -> None:
-    """Make ground, in place, of the pieces of figure that are far smaller than the largest."""
-    count, pieces = cv2.connectedComponents((probabilities[..., 1] > 0.5).view(np.uint8))
+def drop_crumbs(probabilities: Array) -> Array:
+    """Make ground, in place, of the pieces of figure that are far smaller than the largest. Returns figure's plane."""
+    figure, mask = _figure(probabilities)
+    count, pieces = cv2.connectedComponents(mask)
     if count > 2:
         _drop_crumbs(probabilities, pieces, count)
+        figure, _ = _figure(probabilities)
+    return figure
+
+
+@kernel
+def _figure(probabilities: Array) -> tuple[Array, Array]:
+    figure = probabilities[:, :, 1].copy()
+    return figure, (figure > np.float32(0.5)).view(np.uint8)
 
 
 @kernel
 def _drop_crumbs(probabilities: Array, pieces: Array, count: int) -> None:
-    areas = np.zeros(count)
+    areas = np.zeros(count, np.int32)
     for piece in pieces.ravel():
-        areas[piece] += piece > 0
+        if piece:
+            areas[piece] += 1
     least = _LEAST_PIECE * areas.max()
     for row, column in np.ndindex(pieces.shape):
         if 0 < areas[pieces[row, column]] < least:
@@ -36,37 +50,31 @@ def _drop_crumbs(probabilities: Array, pieces: Array, count: int) -> None:
 @kernel
 def _smooth(values: Array, colours: Array, flow: Array) -> None:
     height, width, planes = values.shape
-    across, down = np.zeros((height, width), np.float32), np.zeros((height, width), np.float32)
-    for y in range(height):
-        for x in range(width):
-            sideways, upward = np.int64(0), np.int64(0)
-            for k in range(3):
-                sideways += abs(np.int64(colours[y, x, k]) - np.int64(colours[y, max(x - 1, 0), k]))
-                upward += abs(np.int64(colours[y, x, k]) - np.int64(colours[max(y - 1, 0), x, k]))
-            across[y, x], down[y, x] = flow[np.uint64(sideways)], flow[np.uint64(upward)]
-    turned = np.empty((width, height), np.float32)
-    plane, across = np.empty((height, width), np.float32), np.ascontiguousarray(across.T)
-    for k in range(planes):  # Each pass runs down contiguous rows, which the processor takes many columns at a time.
-        for y in range(height):
-            for x in range(width):
-                turned[x, y] = values[y, x, k]
-        _down_and_up(turned, across)
-        for y in range(height):
-            for x in range(width):
-                plane[y, x] = turned[x, y]
-        _down_and_up(plane, down)
-        for y in range(height):
-            for x in range(width):
-                values[y, x, k] = plane[y, x]
+    across, down = _flows(colours, 1, flow), _flows(colours, width, flow)
+    for k in range(0, planes, LANES):
+        for x in range(1, width):  # Rows take turns, so that no step waits for the one before.
+            for place in range(x, height * width, width):
+                _pull(values, place * planes + k, -planes, across[np.uint64(place - 1)])
+        for x in range(width - 2, -1, -1):
+            for place in range(x, height * width, width):
+                _pull(values, place * planes + k, planes, across[np.uint64(place)])
+        for place in range(width, height * width):
+            _pull(values, place * planes + k, -width * planes, down[np.uint64(place - width)])
+        for place in range((height - 1) * width - 1, -1, -1):
+            _pull(values, place * planes + k, width * planes, down[np.uint64(place)])
 
 
 @kernel
-def _down_and_up(plane: Array, flows: Array) -> None:
-    for y in range(1, len(plane)):
-        row, source, flow = plane[y], plane[y - 1], flows[y]
-        for x in range(len(row)):
-            row[x] += flow[x] * (source[x] - row[x])
-    for y in range(len(plane) - 1, 0, -1):
-        row, source, flow = plane[y - 1], plane[y], flows[y]
-        for x in range(len(row)):
-            row[x] += flow[x] * (source[x] - row[x])
+def _flows(colours: Array, distance: int, flow: Array) -> Array:
+    """Between each pixel and the one that comes `distance` pixels later."""
+    first, second = colours.reshape(-1)[: -3 * distance], colours.reshape(-1)[3 * distance :]
+    differences, flows = np.maximum(first, second) - np.minimum(first, second), np.empty(len(first) // 3, np.float32)
+    for n in range(len(flows)):
+        flows[n] = flow[differences[3 * n] + differences[3 * n + 1] + differences[3 * n + 2]]
+    return flows
+
+
+@inlined
+def _pull(values: Array, place: int, towards: int, flow: float) -> None:
+    own = load(values, place, LANES)
+    store(values, place, own + flow * (load(values, place + towards, LANES) - own))

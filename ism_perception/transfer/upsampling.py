@@ -2,42 +2,39 @@
 
 import numpy as np
 
-from ism_perception.arrays import Array, Box, region
+from ism_perception.arrays import Array, Box
 from ism_perception.closeup import Window
-from ism_perception.kernels import kernel
+from ism_perception.features.sampling import add_enlarged, add_resampled, neighbours
+from ism_perception.kernels import inlined, kernel
+from ism_perception.lanes import bits, largest, load
+from ism_perception.transfer.channels import MAX_LABELS
+from ism_perception.transfer.planes import LANES
 
 _AFFINITY = (0.15 + np.exp(-np.arange(766) / 40)).astype(np.float32)  # by the summed difference of two colours
+_DISPUTED = np.uint8(255)
 
 
 def upsample_labels(scores: Array, planes: slice, colours: Array, window: Window, image: Array, box: Box) -> Array:
-    """Box-sized uint8: the best of the `planes` of a window's (h, w, planes) scores, at each pixel of `box`.
+    """Box-sized uint8: the best of the `planes` of a window's (h, w, padded planes) scores, at each pixel of `box`.
 
     A pixel weighs its four nearest samples by distance, and by how like its own their (h, w, 3) `colours` are.
     Scores are interpolated; labels never are.
     """
-    pixels = np.ascontiguousarray(image[region(box)])
-    return _upsample(scores, planes.start, planes.stop, colours, pixels, *_placement(scores, window, box), _AFFINITY)
-
-
-@kernel
-def _axis(start: float, step: float, count: int, samples: int) -> tuple[Array, Array]:
-    lower, fractions = np.empty(count, np.uint32), np.empty(count, np.float32)
-    for n in range(count):
-        place = min(max(start + n * step, 0.0), samples - 1.0)
-        lower[n] = min(int(place), samples - 2)
-        fractions[n] = place - lower[n]
-    return lower, fractions
+    best = _best_labels(scores, planes.start, planes.stop)
+    return _upsample(scores, planes.start, best, colours, image, box, *_placement(scores, window, box), _AFFINITY)
 
 
 def upsample_values(values: Array, window: Window, box: Box) -> Array:
     """Box-sized bilinear readings of a window's float32 (h, w, D) values."""
-    return _interpolate(values, box[3] - box[1], box[2] - box[0], *_placement(values, window, box))
+    result = np.zeros((box[3] - box[1], box[2] - box[0], values.shape[2]), np.float32)
+    add_resampled(result, values, *_placement(values, window, box))
+    return result
 
 
 def enlarged(values: Array, rows: int, columns: int) -> Array:
     """Float32 (h, w, D) values, resized bilinearly."""
-    dx, dy = values.shape[1] / columns, values.shape[0] / rows
-    return _interpolate(values, rows, columns, dx / 2 - 0.5, dy / 2 - 0.5, dx, dy)
+    add_enlarged(result := np.zeros((rows, columns, values.shape[2]), np.float32), values)
+    return result
 
 
 def _placement(samples: Array, window: Window, box: Box) -> tuple[float, float, float, float]:
@@ -47,66 +44,80 @@ def _placement(samples: Array, window: Window, box: Box) -> tuple[float, float, 
 
 
 @kernel
-def _interpolate(values: Array, height: int, width: int, x: float, y: float, dx: float, dy: float) -> Array:
-    (lefts, acrosses), (tops, downs) = _axis(x, dx, width, values.shape[1]), _axis(y, dy, height, values.shape[0])
-    lines = np.empty((values.shape[0], width, values.shape[2]), np.float32)
-    for row in range(values.shape[0]):
-        for k in range(values.shape[2]):
-            for column in range(width):
-                left, right = values[row, lefts[column], k], values[row, lefts[column] + 1, k]
-                lines[row, column, k] = left + acrosses[column] * (right - left)
-    flat, result = lines.reshape(len(lines), -1), np.empty((height, width * values.shape[2]), np.float32)
-    for row in range(height):
-        upper, lower, down = flat[tops[row]], flat[tops[row] + 1], downs[row]
-        for k in range(len(upper)):
-            result[row, k] = upper[k] + down * (lower[k] - upper[k])
-    return result.reshape(height, width, values.shape[2])
+def _best_labels(scores: Array, start: int, stop: int) -> Array:
+    """With its label written into the lowest bits of each positive score, the search is a plain maximum."""
+    rows, columns, depth = scores.shape
+    masks, tags = np.zeros(depth, np.int32), np.zeros(depth, np.int32)
+    for k in range(start, stop):
+        masks[k], tags[k] = ~MAX_LABELS, MAX_LABELS - (k - start)
+    keys = np.zeros(rows * columns, np.int32)
+    for k in range(start - start % LANES, min(stop, depth - LANES + 1), LANES):
+        mask, tag = load(masks, k, LANES), load(tags, k, LANES)
+        for place in range(len(keys)):
+            keys[place] = max(keys[place], largest(bits(load(scores, place * depth + k, LANES)) & mask | tag))
+    return (MAX_LABELS - (keys & MAX_LABELS)).astype(np.uint8).reshape(rows, columns)
 
 
 @kernel
 def _upsample(
     scores: Array,
     start: int,
-    stop: int,
+    best: Array,
     colours: Array,
-    pixels: Array,
+    image: Array,
+    box: Box,
     x: float,
     y: float,
     dx: float,
     dy: float,
     affinity: Array,
 ) -> Array:
-    rows, columns = scores.shape[:2]
-    best = np.empty((rows, columns), np.uint8)
-    for row in range(rows):
-        for column in range(columns):
-            label, top = 0, scores[row, column, start]
-            for k in range(start + 1, stop):
-                score = scores[row, column, np.uint64(k)]
-                label, top = (k - start if score > top else label), max(score, top)
-            best[row, column] = label
-    (lefts, acrosses), (tops, downs) = _axis(x, dx, pixels.shape[1], columns), _axis(y, dy, pixels.shape[0], rows)
-    labels, weights = np.empty(pixels.shape[:2], np.uint8), np.empty(4, np.float32)
-    for row in range(pixels.shape[0]):
-        i = tops[row]
-        upper, lower = best[i], best[i + 1]
-        for column in range(pixels.shape[1]):
+    (rows, columns), (x0, y0, x1, y1) = best.shape, box
+    lefts, rights, acrosses = neighbours(x, dx, x1 - x0, columns)
+    tops, bottoms, downs = neighbours(y, dy, y1 - y0, rows)
+    labels, agreed = np.empty((y1 - y0, x1 - x0), np.uint8), np.empty(columns, np.uint8)
+    for row in range(y1 - y0):
+        i, k, down = tops[row], bottoms[row], downs[row]
+        if row == 0 or i != tops[row - 1]:
+            for j in range(columns - 1):
+                same = (best[i, j] == best[i, j + 1]) & (best[i, j] == best[k, j]) & (best[i, j] == best[k, j + 1])
+                agreed[j] = best[i, j] if same else _DISPUTED
+            agreed[-1] = _DISPUTED
+        for column in range(x1 - x0):
             j = lefts[column]
-            labels[row, column] = upper[j]
-            if upper[j] == upper[j + 1] == lower[j] == lower[j + 1]:
+            labels[row, column] = agreed[j]
+            if agreed[j] != _DISPUTED:
                 continue
-            for corner in range(4):
-                down, across, difference = corner >> 1, corner & 1, 0
-                for k in range(3):
-                    difference += int(
-                        abs(np.int64(pixels[row, column, k]) - np.int64(colours[i + down, j + across, k]))
-                    )
-                weights[corner] = abs(1 - down - downs[row]) * abs(1 - across - acrosses[column]) * affinity[difference]
-            top = np.float32(-np.inf)
-            for label in (upper[j], upper[j + 1], lower[j], lower[j + 1]):
-                score = np.float32(0)
-                for corner in range(4):
-                    score += weights[corner] * scores[i + (corner >> 1), j + (corner & 1), start + label]
-                if score > top:
-                    top, labels[row, column] = score, label
+            m, across, u, v = rights[column], acrosses[column], np.uint64(x0 + column), np.uint64(y0 + row)
+            pixel = np.int32(image[v, u, 0]), np.int32(image[v, u, 1]), np.int32(image[v, u, 2])
+            up, left = np.float32(1) - down, np.float32(1) - across
+            a, b = (
+                up * left * affinity[_difference(pixel, colours, i, j)],
+                up * across * affinity[_difference(pixel, colours, i, m)],
+            )
+            c, d = (
+                down * left * affinity[_difference(pixel, colours, k, j)],
+                down * across * affinity[_difference(pixel, colours, k, m)],
+            )
+            top, winner = np.float32(-np.inf), best[i, j]
+            for label in (best[i, j], best[i, m], best[k, j], best[k, m]):
+                plane = np.uint64(start + label)
+                score = (
+                    a * scores[i, j, plane]
+                    + b * scores[i, m, plane]
+                    + c * scores[k, j, plane]
+                    + d * scores[k, m, plane]
+                )
+                top, winner = (score, label) if score > top else (top, winner)
+            labels[row, column] = winner
     return labels
+
+
+@inlined
+def _difference(pixel: tuple[np.int32, np.int32, np.int32], colours: Array, row: int, column: int) -> np.uint64:
+    blue, green, red = (
+        np.int32(colours[row, column, 0]),
+        np.int32(colours[row, column, 1]),
+        np.int32(colours[row, column, 2]),
+    )
+    return np.uint64(abs(pixel[0] - blue) + abs(pixel[1] - green) + abs(pixel[2] - red))

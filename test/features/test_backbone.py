@@ -8,7 +8,7 @@ from safetensors.numpy import load_file
 
 from ism_perception import InputError
 from ism_perception.features.backbone import MOBILENET, UNIT, WEIGHTS_FILE
-from ism_perception.features.extractors import describer
+from ism_perception.features.describer import Describer
 from ism_perception.features.mobilenet import fold
 from ism_perception.features.quantisation import floating_point, steps_of
 from ism_perception.render.traffic import stills
@@ -40,7 +40,7 @@ def test_the_network_gives_what_timm_gives(trained, data):
 def test_integers_stay_close_to_the_trained_network(trained, car):
     image = stills(1, size=(320, 224))[0].frame.image
     expected = trained(cv2.copyMakeBorder(image[2:, 2:], 0, 2, 0, 2, cv2.BORDER_REPLICATE))
-    for stride, found in zip(BLOCKS, describer(car.extractor, strides=list(BLOCKS))(image), strict=True):
+    for stride, found in zip(BLOCKS, Describer(car.extractor, strides=list(BLOCKS))(image), strict=True):
         found *= steps_of(car.extractor.backbone.statistics, BLOCKS[stride], relu=stride < 16) / UNIT
         assert relative_error(found, expected[BLOCKS[stride]].transpose(1, 2, 0)) < 0.02 * stride
 

@@ -7,7 +7,7 @@ from ism_perception.ism.codebook import TEMPERATURE, soft_matches
 
 
 def test_soft_matches_are_the_softmax_of_the_best_similarities():
-    similarities = np.random.default_rng(0).uniform(-1, 1, (50, 40)).astype(np.float32)
+    similarities = np.random.default_rng(0).uniform(-1, 1, (50, 128)).astype(np.float32)
     words, shares, best = soft_matches(similarities, 3)
     expected = -np.sort(-similarities)[:, :3]
     assert np.take_along_axis(similarities, words, 1) == pytest.approx(expected, abs=1e-3)

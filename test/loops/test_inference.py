@@ -19,7 +19,7 @@ def picture(radius=0):
 
 def refined(start, image, **weights):
     landmarks = start.copy()
-    refine(landmarks, PLACES.copy(), CIRCLE, SCORES, image, SHAPE.mean, SHAPE.precision, Weights(**weights))
+    refine(landmarks, PLACES.copy(), CIRCLE, SCORES, image, (1.0, 1.0), SHAPE.mean, SHAPE.precision, Weights(**weights))
     return np.linalg.norm(landmarks - 64, axis=1)
 
 
@@ -35,9 +35,9 @@ def test_the_shape_overrules_a_detector_that_fires_in_the_wrong_place():
 
 def test_the_gradient_term_counts_edges_along_a_segment_and_not_across_it():
     ramp = np.repeat(np.tile(np.arange(0, 200, 5, dtype=np.uint8), (40, 1))[..., None], 3, 2)[..., 1]
-    assert gradient_term(ramp, *np.float32([20, 10, 20, 30])) == pytest.approx(5 * 20)
-    assert gradient_term(ramp, *np.float32([10, 20, 30, 20])) == 0
-    assert gradient_term(ramp, *np.float32([-500, -500, -500, 900])) == pytest.approx(5 * 1400)
+    assert gradient_term(ramp, (1.0, 1.0), *np.float32([20, 10, 20, 30])) == pytest.approx(5 * 20)
+    assert gradient_term(ramp, (1.0, 1.0), *np.float32([10, 20, 30, 20])) == 0
+    assert gradient_term(ramp, (1.0, 1.0), *np.float32([-500, -500, -500, 900])) == pytest.approx(5 * 1400)
 
 
 @pytest.mark.parametrize("weights", [{"shape": 0.0}, {"off": 0.0}], ids=["figure", "shape"])

@@ -26,11 +26,12 @@ def ellipse(axes):
     return cv2.ellipse(np.zeros(SIZE[::-1], np.uint8), (160, 130), axes, 0, 0, 360, 1, -1)
 
 
-def test_new_outlines_hug_the_contour_and_correspond_in_any_mirror(outlines):
+@pytest.mark.parametrize("size", [(160, 128), (128, 80)])
+def test_new_outlines_hug_the_contour_and_correspond_in_any_mirror_and_size(outlines, size):
     rng, distances, sides = np.random.default_rng(1), [], set()
     for k in range(16):
         mask, places = creature(rng, mirrored=k % 2 == 1)
-        found = outlines.localize(close_up(mask, mirrored=k % 4 > 1), SIZE)
+        found = outlines.localize(close_up(mask, mirrored=k % 4 > 1, size=size), SIZE)
         assert outline_rms(found.points, annotated(mask)) < 0.6
         assert found.visible.mean() > 0.95 and found.confidences.mean() > 0.6
         distances.append(np.linalg.norm(found.points[:, None] - places, axis=2))

@@ -72,6 +72,12 @@ def test_every_kind_of_channel_comes_back_on_unseen_photos(trained, flags, tmp_p
     assert np.median(figures, axis=0).max() < 0.15, np.median(figures, axis=0)
 
 
+def test_only_a_class_with_small_objects_learns_a_small_close_up(trained, flags):
+    large = [photo for photo in flags if photo.objects[0].mask.size > 10_000]
+    assert trained.small_detail.size < trained.detail.size
+    assert train([large], name="flag", effort=0.02).small_detail is None
+
+
 def test_training_reports_on_photos_that_it_held_back(trained):
     assert (trained.info["photos"], trained.info["held_back_photos"], trained.info["held_back"]["objects"]) == (
         11,

@@ -25,12 +25,12 @@ def test_a_patch_lands_around_its_feature_and_the_rest_is_ground():
 
 
 def test_probabilities_follow_the_matches_weights_and_labels_are_never_blended():
-    parts = transfer_labels(placed(table(), (1, 43.5, 27.5, 0.75), (2, 43.5, 27.5, 0.25)), CHANNELS, SIZE)[7, 11, 2:]
+    parts = transfer_labels(placed(table(), (1, 43.5, 27.5, 0.75), (2, 43.5, 27.5, 0.25)), CHANNELS, SIZE)[7, 11, 2:5]
     assert parts == pytest.approx((0.25, 0, 0.75), abs=1e-4)
 
 
 def test_the_nearer_feature_counts_for_more_by_the_gaussian():
-    parts = transfer_labels(placed(table(), (1, 35.5, 27.5, 1), (2, 51.5, 27.5, 1)), CHANNELS, SIZE)[7, 10, 2:]
+    parts = transfer_labels(placed(table(), (1, 35.5, 27.5, 1), (2, 51.5, 27.5, 1)), CHANNELS, SIZE)[7, 10, 2:5]
     to_wheel, to_body = 6 / 8, 10 / 8
     assert parts[2] / parts[0] == pytest.approx(np.exp((to_body**2 - to_wheel**2) / (2 * S_G**2)), rel=1e-3)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ism_perception.arrays import Array
-from ism_perception.kernels import expect
+from ism_perception.kernels import expect, times
 
 _STRENGTHS = np.geomspace(0.003, 3000, 13)
 _BLOCK = 64
@@ -26,8 +26,7 @@ class Ridge:
         expect(self.bias, np.float32, (len(self.weights),), "regression bias")
 
     def __call__(self, features: Array) -> Array:
-        # Not a BLAS product: its threads would spin on for longer than a frame takes.
-        return np.einsum("tf,f->t", self.weights, features) + self.bias
+        return times(self.weights, features) + self.bias
 
 
 def fit_ridge(features: Array, scales: Array, targets: Array, groups: Array) -> tuple[Ridge, Array]:
@@ -65,5 +64,5 @@ def fit_ridge(features: Array, scales: Array, targets: Array, groups: Array) -> 
     columns = np.arange(targets.shape[1])
     dual = (wanted.T - fitted[best, :, columns]) / _STRENGTHS[best, None]
     weights = dual @ centred * scales
-    ridge = Ridge(weights.astype(np.float32), (target_mean - weights @ mean).astype(np.float32))
+    ridge = Ridge(weights.astype(np.float32, order="C"), (target_mean - weights @ mean).astype(np.float32))
     return ridge, targets - missed[best, :, columns].T

@@ -14,7 +14,6 @@ from ism_perception.camera import Camera
 from ism_perception.kernels import kernel
 
 _NODES = 7
-_SHARES = np.stack(np.meshgrid(*[np.linspace(0, 1, _NODES)] * 2), -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +44,19 @@ class Sight:
 
 
 def sight_of(box: Box, camera: Camera, mirrored: bool = False) -> Sight:
-    points = _SHARES * (box[2] - box[0], box[3] - box[1]) + (box[0] - 0.5, box[1] - 0.5)
-    rays = camera.rays(points).reshape(_NODES, _NODES, 3)
+    rays = camera.rays(_nodes(*box)).reshape(_NODES, _NODES, 3)
     return Sight(*_frame(rays, mirrored), rays)
+
+
+@kernel
+def _nodes(x0: int, y0: int, x1: int, y1: int) -> Array:
+    points = np.empty((_NODES, _NODES, 2))
+    for k in range(_NODES):
+        points[:, k, 0], points[k, :, 1] = (
+            x0 - 0.5 + (x1 - x0) * k / (_NODES - 1),
+            y0 - 0.5 + (y1 - y0) * k / (_NODES - 1),
+        )
+    return points
 
 
 @kernel

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from ism_perception.features.extractors import ClassicFeatures, column_widths, describer, places
+from ism_perception.features.describer import Describer
+from ism_perception.features.extractors import ClassicFeatures, column_widths, places
 from ism_perception.features.heaps import shape_heaps
 from ism_perception.features.perceptron import Perceptron
 from ism_perception.features.sampling import cell_points, columns
@@ -17,7 +18,16 @@ def test_a_head_in_the_graph_sees_the_columns_that_it_was_trained_on(car, kind, 
         tuple(rng.standard_normal(shape, np.float32) for shape in shapes),
         tuple(rng.standard_normal(shape[1], np.float32) for shape in shapes),
     )
-    found, *maps = describer(extractor, heads=[(head, stride)], strides=list(widths), size=size)(*shape_heaps(1, size))
+    found, *maps = Describer(extractor, heads=[(head, stride)], strides=list(widths), size=size)(*shape_heaps(1, size))
     inputs = columns(dict(zip(widths, maps, strict=True)), cell_points(fixed.shape, stride))
     expected = head(np.hstack([inputs, fixed.reshape(len(inputs), -1)]))
-    assert found.reshape(expected.shape) == pytest.approx(expected, abs=1e-3 * abs(expected).max())
+    assert found.reshape(expected.shape) == pytest.approx(expected, abs=1e-3 * float(abs(expected).max()))
+
+
+def test_many_images_get_the_maps_that_each_gets_alone(car):
+    size, head = car.detail.size, (car.detail.codebook.projection, 8)
+    describer, images = Describer(car.extractor, heads=[head], strides=[16], size=size), list(shape_heaps(7, size))
+    assert describer.many([]) == []
+    for image, together in zip(images, describer.many(images), strict=True):
+        for found, expected in zip(together, describer(image), strict=True):
+            np.testing.assert_allclose(found, expected, atol=1e-4)

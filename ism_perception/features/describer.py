@@ -1,0 +1,85 @@
+"""One pass of an extractor, with the perceptrons that a model applies to each of its cells."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ism_perception.arrays import Array
+from ism_perception.features.extractors import ALIGNMENT, Extractor, column_widths, places
+from ism_perception.features.graph import Graph
+from ism_perception.features.perceptron import Perceptron
+from ism_perception.features.sampling import add_enlarged
+
+_BATCH_PIXELS = 80_000  # The maps of many more would not stay in the processor's cache.
+
+
+class Describer:
+    """From a BGR image to (H, W, D) maps: the outputs of each (perceptron, stride) in `heads`, then raw `strides`.
+
+    If all images have one (width, height) `size`, the heads are also told each cell's `places`.
+    """
+
+    def __init__(
+        self,
+        extractor: Extractor,
+        *,
+        heads: Sequence[tuple[Perceptron, int]] = (),
+        strides: Sequence[int] = (),
+        size: tuple[int, int] | None = None,
+        threads: int = 1,
+    ) -> None:
+        graph = Graph()
+        maps = extractor.build(graph, max([ALIGNMENT, *strides]))
+        self._heads = [
+            _Head(graph, maps, head, column_widths(extractor, stride), size and places(size, stride), threads)
+            for head, stride in heads
+        ]
+        outputs = [term for head in self._heads for term in head.terms] + [maps[k] for k in strides]
+        self._extractor, self._network = extractor, graph.compile(outputs, threads)
+
+    def __call__(self, image: Array) -> list[Array]:
+        return self.many([image])[0]
+
+    def many(self, images: Sequence[Array]) -> list[list[Array]]:
+        """The maps of each of some images of one size. Small ones are described sooner together than one by one."""
+        found: list[list[Array]] = []
+        while rest := images[len(found) :]:
+            batch = rest[: 1 + _BATCH_PIXELS // rest[0][..., 0].size]
+            for outputs in map(iter, zip(*self._network(*self._extractor.inputs(batch)), strict=True)):
+                found.append([*(head(outputs) for head in self._heads), *outputs])
+        return found
+
+
+class _Head:
+    """A perceptron over each cell's column of the maps in `widths`, and over (H, W, N) `fixed` further inputs.
+
+    The first layer is linear, so each map passes through its share of it, a *term*, before it is enlarged.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        maps: dict[int, str],
+        perceptron: Perceptron,
+        widths: dict[int, int],
+        fixed: Array | None,
+        threads: int,
+    ) -> None:
+        perceptron.check(inputs=sum(widths.values()) + (0 if fixed is None else fixed.shape[2]))
+        *shares, last = np.split(perceptron.weights[0], np.cumsum(list(widths.values())))
+        self.terms = [graph.add("MatMul", maps[stride], share) for stride, share in zip(widths, shares, strict=True)]
+        self.terms[-1] = graph.add("Add", self.terms[-1], perceptron.biases[0])
+        if fixed is not None:
+            self.terms[0] = graph.add("Add", self.terms[0], np.einsum("hwn,no->hwo", fixed, last))
+        self._rest = None
+        if len(perceptron.weights) > 1:
+            rest = Graph()
+            self._rest = rest.compile([perceptron.after_first(rest, rest.input(None, last.shape[1]))], threads)
+
+    def __call__(self, outputs: Iterator[Array]) -> Array:
+        """The (H, W, D) answer, from the next of the graph's `outputs`, which are its terms."""
+        cells = next(outputs)
+        for _ in self.terms[1:]:
+            add_enlarged(cells, next(outputs))
+        rows, columns, depth = cells.shape
+        return cells if self._rest is None else self._rest(cells.reshape(-1, depth))[0].reshape(rows, columns, -1)

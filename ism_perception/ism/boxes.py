@@ -1,0 +1,54 @@
+"""What both verifiers do with (N, 4) float32 boxes: correct them, keep them in the image, and drop repeats."""
+
+import numpy as np
+
+from ism_perception.arrays import Array
+from ism_perception.kernels import kernel
+
+
+def box_corrections(boxes: Array, true_boxes: Array) -> Array:
+    """(N, 4) what a verifier should answer to turn `boxes` into `true_boxes`, in tenths of a side."""
+    return 10 * (true_boxes - boxes) / np.tile(boxes[:, 2:] - boxes[:, :2], 2)
+
+
+@kernel
+def corrected(boxes: Array, answers: Array, width: int, height: int) -> Array:
+    """Apply the corrections in a verifier's (N, 5) answers, as far as an image of that size allows."""
+    moved = np.empty_like(boxes)
+    for n in range(len(boxes)):
+        for side in range(4):
+            moved[n, side] = boxes[n, side] + (boxes[n, side | 2] - boxes[n, side & 1]) / 10 * answers[n, 1 + side]
+    return clipped(moved, width, height)
+
+
+@kernel
+def clipped(boxes: Array, width: int, height: int) -> Array:
+    """Each box inside an image of that size, and at least a pixel large."""
+    result = np.empty_like(boxes)
+    for n in range(len(boxes)):
+        for axis, limit in enumerate((width, height)):
+            result[n, axis] = min(max(boxes[n, axis], 0), limit - 1)
+            result[n, axis + 2] = min(max(boxes[n, axis + 2], result[n, axis] + 1), limit)
+    return result
+
+
+def inside(boxes: Array, image: Array) -> Array:
+    """(..., 4) boxes of any type, `clipped` to an image."""
+    return clipped(np.array(boxes, np.float32).reshape(-1, 4), image.shape[1], image.shape[0]).reshape(boxes.shape)
+
+
+@kernel
+def without_repeats(boxes: Array, iou: float) -> Array:
+    """The indices of the boxes that have no more than that IoU with an earlier one of them."""
+    kept, count = np.empty(len(boxes), np.int64), 0
+    for n in range(len(boxes)):
+        x0, y0, x1, y1 = boxes[n]
+        for other in kept[:count]:
+            u0, v0, u1, v1 = boxes[other]
+            shared = max(min(x1, u1) - max(x0, u0), 0) * max(min(y1, v1) - max(y0, v0), 0)
+            if shared > iou * ((x1 - x0) * (y1 - y0) + (u1 - u0) * (v1 - v0) - shared):
+                break
+        else:
+            kept[count] = n
+            count += 1
+    return kept[:count]

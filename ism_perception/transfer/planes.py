@@ -1,0 +1,56 @@
+"""A place's labels, of all discrete channels, as one short vector of *planes*.
+
+Arrays of planes are padded to a multiple of `LANES`, so that kernels take a place at a time. Spare planes mean nothing.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from ism_perception.arrays import Array
+from ism_perception.features.graph import Graph
+from ism_perception.features.perceptron import Perceptron
+from ism_perception.kernels import kernel
+from ism_perception.lanes import filled, load, store, whole_lanes
+
+LANES = 8
+
+
+def padded(planes: Array) -> Array:
+    """(..., planes) with zeros for the spare ones."""
+    return np.pad(planes, [(0, 0)] * (planes.ndim - 1) + [(0, -planes.shape[-1] % LANES)])
+
+
+def odds_of(graph: Graph, network: Perceptron, planes: int, *inputs: str) -> str:
+    """Add to `graph` a network that answers with the logits of `planes` at some places. Returns their padded odds."""
+    weights, bias = (
+        padded(last.reshape(*last.shape[:-1], -1, planes)).reshape(*last.shape[:-1], -1)
+        for last in (network.weights[-1], network.biases[-1])
+    )
+    logits = Perceptron((*network.weights[:-1], weights), (*network.biases[:-1], bias)).over_rows(graph, *inputs)
+    return graph.add("Exp", graph.add("Clip", logits, *(np.array(limit, np.float32) for limit in (-30, 30))))
+
+
+def normalised(odds: Array, bounds: tuple[int, ...]) -> Array:
+    """Probabilities from (h, w, padded planes) positive odds. A channel has the planes from one bound to the next."""
+    return _normalised(odds, _siblings(bounds))
+
+
+@cache
+def _siblings(bounds: tuple[int, ...]) -> Array:
+    """(planes, planes) float32, 1 for two planes of one channel."""
+    channels = np.searchsorted(bounds, np.arange(whole_lanes(bounds[-1], LANES)), "right")
+    return (channels[:, None] == channels).astype(np.float32)
+
+
+@kernel
+def _normalised(odds: Array, siblings: Array) -> Array:
+    planes, flat, result = len(siblings), odds.reshape(-1), np.empty_like(odds)
+    for own in range(0, planes, LANES):
+        for place in range(0, len(flat) - planes + 1, planes):
+            totals = filled(np.float32(0), LANES)
+            for block in range(0, planes, LANES):
+                for k in range(LANES):
+                    totals += flat[np.uint64(place + block + k)] * load(siblings, (block + k) * planes + own, LANES)
+            store(result, place + own, load(flat, place + own, LANES) / totals)
+    return result

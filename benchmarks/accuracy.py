@@ -14,6 +14,7 @@ from typing import Any
 
 import click
 import cv2
+from options import data_option
 
 from ism_perception import Method, Model, Pipeline
 from ism_perception.annotation import AnnotatedImage
@@ -127,7 +128,7 @@ TABLES = {table.__name__: table for table in (sets, car, steps)}
 
 
 @click.command(help=__doc__)
-@click.option("--data", type=click.Path(exists=True, path_type=Path), envvar="ISM_DATA", required=True)
+@data_option
 @click.argument("models", type=click.Path(file_okay=False, path_type=Path))
 @click.argument("tables", type=click.Choice(list(TABLES)), nargs=-1)
 def main(data: Path, models: Path, tables: Sequence[str]) -> None:

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import click
 import numpy as np
+from options import data_option
 
 from ism_perception.annotation import DEPTH, AnnotatedImage, AnnotatedObject
 from ism_perception.arrays import region
@@ -67,11 +68,8 @@ def _errors(car: AnnotatedObject, fit: Fit, shape: tuple[int, ...]) -> dict[str,
 
 
 @click.command(help=__doc__)
-@click.option("--data", type=click.Path(path_type=Path), envvar="ISM_DATA", help="The folder of data sets [ISM_DATA].")
-def main(data: Path | None) -> None:
-    if data is None:
-        click.echo("Skipped: ISM_DATA is not set.", err=True)
-        return
+@data_option
+def main(data: Path) -> None:
     meshes = read_meshes(data / "car_meshes", length=4.4, up="-y")
     street = [a for a in open_dataset(data / "street/train") if any(DEPTH in car.channels for car in a.objects)]
     figures = {

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import click
 import numpy as np
+from options import data_option
 
 from ism_perception import Model, Pipeline, Tracker
 from ism_perception.annotation import AnnotatedImage
@@ -80,7 +81,7 @@ def dashcam_tracks(model: Model, video: Path) -> dict[str, float]:
 
 
 @click.command(help=__doc__)
-@click.option("--data", type=click.Path(exists=True, path_type=Path), envvar="ISM_DATA", required=True)
+@data_option
 @click.option("--model", "name", default="car")
 def main(data: Path, name: str) -> None:
     model = Model.load(name)

@@ -14,6 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import click
+from options import data_option
 
 from ism_perception.cli.main import main as ism
 from ism_perception.data.datasets import open_dataset
@@ -38,7 +39,7 @@ def mask_figures(made: Path, truth: Path) -> dict[str, float]:
 
 
 @click.command(help=__doc__)
-@click.option("--data", type=click.Path(exists=True, path_type=Path), envvar="ISM_DATA", required=True)
+@data_option
 def main(data: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(sys.stderr):
         made, model, report = (Path(scratch) / name for name in ("set", "highway.ism", "report"))

@@ -15,6 +15,7 @@ from pathlib import Path
 import click
 import cv2
 import numpy as np
+from options import data_option
 
 from ism_perception import Model, Pipeline
 from ism_perception.annotation import AnnotatedObject
@@ -97,11 +98,8 @@ def poses(model: Model, folder: Path, train: Found, test: Found) -> dict[str, fl
 
 @click.command(help=__doc__)
 @click.argument("models", type=click.Path(path_type=Path, exists=True))
-@click.option("--data", type=click.Path(path_type=Path), envvar="ISM_DATA", help="The folder of data sets [ISM_DATA].")
-def main(models: Path, data: Path | None) -> None:
-    if data is None:
-        click.echo("Skipped: ISM_DATA is not set.", err=True)
-        return
+@data_option
+def main(models: Path, data: Path) -> None:
     cv2.setNumThreads(1)
     figures = {}
     for name in SETS:

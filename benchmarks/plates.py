@@ -12,6 +12,7 @@ from pathlib import Path
 import click
 import cv2
 import numpy as np
+from options import data_option
 
 from ism_perception import Model, Pipeline
 from ism_perception.data.images import read_image
@@ -45,11 +46,8 @@ def measure(pipeline: Pipeline, data: Path) -> dict[str, object]:
 
 @click.command(help=__doc__)
 @click.option("--model", default="car", help="A model file, or the name of a bundled model.")
-@click.option("--data", type=click.Path(path_type=Path), envvar="ISM_DATA", help="The folder of data sets [ISM_DATA].")
-def main(model: str, data: Path | None) -> None:
-    if data is None:
-        click.echo("Skipped: ISM_DATA is not set.", err=True)
-        return
+@data_option
+def main(model: str, data: Path) -> None:
     click.echo(json.dumps(measure(Pipeline(Model.load(model)), data), indent=2))
 
 

@@ -14,6 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import click
+from options import data_option
 from speed_commands import classic_rows, describe_rows, detect_rows, large_train_rows, train_rows
 from speed_peer import Bench, Peer, Result, street_camera
 from speed_pipeline import frame_rows, object_rows, size_rows
@@ -77,14 +78,7 @@ def _number(value: float | None, decimals: int) -> str:
 @click.argument("peer", type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path))
 @click.argument("rows", type=click.Choice(list(GROUPS)), nargs=-1)
 @click.option("--model", default="car", show_default=True, help="A model of cars.")
-@click.option(
-    "--data",
-    envvar="ISM_DATA",
-    show_envvar=True,
-    required=True,
-    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    help="The folder that holds street, cars_side and backgrounds.",
-)
+@data_option
 def main(peer: Path, rows: tuple[str, ...], model: str, data: Path) -> None:
     processor = [*re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()), platform.machine()][0]
     libraries = ", ".join(f"{name} {version(name)}" for name in ("onnxruntime", "numba", "numpy"))

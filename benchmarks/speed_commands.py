@@ -17,7 +17,7 @@ import click
 import cv2
 import numpy as np
 from speed_peer import VGA, Bench, Peer, Result, peak_megabytes, street_camera
-from speed_pipeline import measure
+from speed_pipeline import ROUNDS, measure
 
 from ism_perception import Model, Pipeline
 from ism_perception.annotation import AnnotatedImage
@@ -38,7 +38,10 @@ main()
 
 
 def detect_rows(bench: Bench) -> Iterator[Result]:
-    """The rate that the command prints, which leaves out its start, against the pipeline's on the same frames."""
+    """The rate that the command prints, which leaves out its start, against the pipeline's on the same frames.
+
+    The pipeline is timed before and after each run, since a machine's speed drifts, and the median round counts.
+    """
     frames, camera = bench.frames() * 3, street_camera()
     folder, video, bag, info = (bench.scratch / name for name in ("photos", "video.mp4", "bag", "camera.yaml"))
     _write_photos(folder, frames)
@@ -51,16 +54,25 @@ def detect_rows(bench: Bench) -> Iterator[Result]:
     write_truth_bag(bag, images, fps=30)
     cv2.setNumThreads(1)
     pipeline = Pipeline(Model.load(bench.model))
-    for kind, source in {"folder": folder, "video": video, "bag": bag}.items():
-        decoded, start = [frame.image for frame in open_frames(source)], time.perf_counter()
+
+    def own_seconds(decoded: list[np.ndarray]) -> float:
+        start = time.perf_counter()
         for frame in decoded:
             pipeline(frame, camera)
-        own = (time.perf_counter() - start) / len(decoded)
-        options = "--camera-info", info, "--out", bench.scratch / f"from-{kind}"
+        return (time.perf_counter() - start) / len(decoded)
+
+    def compare(kind: str, source: Path, turn: int) -> tuple[float, Result]:
+        decoded = [frame.image for frame in open_frames(source)]
+        before = own_seconds(decoded)
+        options = "--camera-info", info, "--out", bench.scratch / f"from-{kind}-{turn}"
         result, printed = _ism(bench, f"`ism detect` on a {kind}, a frame", "detect", bench.model, source, *options)
         seconds = 1 / float(re.findall(r"at ([\d.]+) a second", printed)[0])
-        figure = f"{own / seconds:.0%} of the pipeline's rate"
-        yield replace(result, seconds=seconds, figure=figure, target="≥ 80%", holds=own / seconds >= 0.8)
+        return (before + own_seconds(decoded)) / 2 / seconds, replace(result, seconds=seconds)
+
+    for kind, source in {"folder": folder, "video": video, "bag": bag}.items():
+        rounds = sorted((compare(kind, source, turn) for turn in range(ROUNDS)), key=lambda pair: pair[0])
+        share, result = rounds[ROUNDS // 2]
+        yield replace(result, figure=f"{share:.0%} of the pipeline's rate", target="≥ 80%", holds=share >= 0.8)
     yield _ism(bench, "`ism detect` on one photo, in all", "detect", bench.model, folder / "0.jpg", "--out", "one")[0]
 
 

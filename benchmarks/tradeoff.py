@@ -12,6 +12,7 @@ import click
 import cv2
 import numpy as np
 from matplotlib.figure import Figure
+from options import data_option
 from speed_peer import Peer, middle, street_camera, timed
 
 from ism_perception import Model, Pipeline
@@ -22,7 +23,7 @@ HEIGHTS = 28, 34, 40, 50, 64, 80
 
 
 @click.command(help=__doc__)
-@click.option("--data", type=click.Path(exists=True, path_type=Path), envvar="ISM_DATA", required=True)
+@data_option
 @click.argument("peer_path", metavar="PEER", type=click.Path(exists=True, path_type=Path))
 @click.argument("out", type=click.Path(path_type=Path))
 def main(data: Path, peer_path: Path, out: Path) -> None:

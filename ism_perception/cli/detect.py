@@ -73,7 +73,7 @@ def command(
     from ism_perception.data.images import IMAGE_SUFFIXES
     from ism_perception.data.results import write_results
     from ism_perception.data.sources import open_frames
-    from ism_perception.data.threads import favour_short_turns
+    from ism_perception.data.threads import favour_short_turns, reserve_processors
     from ism_perception.data.video import VIDEO_SUFFIXES
     from ism_perception.model import Model
     from ism_perception.pipeline import Pipeline
@@ -83,6 +83,7 @@ def command(
     if out.suffix.lower() in {*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, ".bag", ".db3", ".json", ".jsonl", ".csv"}:
         raise InputError(f"{out}: expected a folder or a .mcap file; pictures go to overlays/ in that folder")
     favour_short_turns()
+    reserve_processors(threads)
     mounting = mounting_of(mounting_height, mounting_pitch)
     camera = read_camera(camera_info, rectified=rectified) if camera_info else None
     frames = open_frames(source, camera=camera, fps=fps, topic=topic, rectified=rectified)

@@ -1,15 +1,18 @@
 """Decoding ahead of the pipeline and writing behind it. Queues are short, so memory stays flat."""
 
+import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
 _QUEUE = 3
+_reserved = 0
 
 
 def favour_short_turns() -> None:
@@ -20,40 +23,66 @@ def favour_short_turns() -> None:
     sys.setswitchinterval(1e-4)
 
 
-def _started_thread(name: str) -> ThreadPoolExecutor:
-    pool = ThreadPoolExecutor(1, name)
-    # A signal that lands while the thread starts keeps `shutdown` from waiting for it, so it starts with no work.
-    pool.submit(int).result()
-    return pool
+def reserve_processors(count: int) -> None:
+    """From now on, readers and writers keep off `count` processors, if that leaves them one.
+
+    Linux often wakes a thread on its waker's processor, where it takes turns with the pipeline while another one idles.
+    """
+    global _reserved
+    _reserved = count
+
+
+class _Helper(ThreadPoolExecutor):
+    """One thread, which may use the reserved processors only while its caller waits for it."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(1, name)
+        # A signal that lands while the thread starts keeps `shutdown` from waiting for it, so it starts with no work.
+        self._id = self.submit(threading.get_native_id).result()
+        self._leave_processors(_reserved)
+
+    def wait_for(self, future: Future[Item]) -> Item:
+        if not future.done():
+            self._leave_processors(0)
+            future.exception()
+            self._leave_processors(_reserved)
+        return future.result()
+
+    def _leave_processors(self, count: int) -> None:
+        if _reserved and sys.platform == "linux":
+            # The last are reserved, because the first often serves the interrupts.
+            processors = sorted(os.sched_getaffinity(os.getpid()), reverse=True)
+            with suppress(OSError):  # None may be left, or a service may be forbidden to choose.
+                os.sched_setaffinity(self._id, processors[count:])
 
 
 def read_ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
     """The same items, none of which may be None, made on another thread. An error arrives in its turn."""
-    with _started_thread("ism-read") as pool:
-        pending = deque(pool.submit(next, items, None) for _ in range(_QUEUE))
+    with _Helper("ism-read") as helper:
+        pending = deque(helper.submit(next, items, None) for _ in range(_QUEUE))
         try:
-            while (item := pending.popleft().result()) is not None:
-                pending.append(pool.submit(next, items, None))
+            while (item := helper.wait_for(pending.popleft())) is not None:
+                pending.append(helper.submit(next, items, None))
                 yield item
         finally:
-            pool.shutdown(cancel_futures=True)
+            helper.shutdown(cancel_futures=True)
             items.close()
 
 
 @contextmanager
 def write_behind(write: Callable[..., None]) -> Iterator[Callable[..., None]]:
     """Yield a function that has `write` called on another thread, in order. Errors come out of a later call."""
-    pool = _started_thread("ism-write")
+    helper = _Helper("ism-write")
     pending: deque[Future[None]] = deque()
 
     def submit(*arguments: Any) -> None:
-        pending.append(pool.submit(write, *arguments))
+        pending.append(helper.submit(write, *arguments))
         if len(pending) > _QUEUE:
-            pending.popleft().result()
+            helper.wait_for(pending.popleft())
 
     try:
         yield submit
         for future in pending:
-            future.result()
+            helper.wait_for(future)
     finally:
-        pool.shutdown(cancel_futures=True)
+        helper.shutdown(cancel_futures=True)

@@ -170,23 +170,14 @@ def _road_motion(velocity: Array | None, mounting: Mounting | None) -> dict[str,
 
 
 def _landmarks(make: Make, landmarks: Landmarks) -> list[Message]:
-    """A frame has hundreds of them, so this spares each one the helpers' calls."""
-    positions = np.full((len(landmarks.points), 3), np.nan) if landmarks.positions is None else landmarks.positions
-    known = np.isfinite(positions[:, 2])
-    numbers = np.column_stack([landmarks.points, landmarks.confidences, np.where(known[:, None], positions, 0)])
-    columns = landmarks.names, numbers.tolist(), landmarks.visible.tolist(), known.tolist()
+    positions = [None] * len(landmarks.points) if landmarks.positions is None else landmarks.positions.tolist()
+    points, confidences = landmarks.points.astype(float).tolist(), landmarks.confidences.astype(float).tolist()
+    columns = landmarks.names, points, confidences, landmarks.visible.tolist()
     return [
-        make(
-            "ism_perception_msgs/msg/Landmark",
-            name=name,
-            x=u,
-            y=v,
-            confidence=confidence,
-            visible=visible,
-            has_position=has_position,
-            position=make("geometry_msgs/msg/Point", x=x, y=y, z=z),
+        _ours(
+            make, "Landmark", name=name, x=x, y=y, confidence=confidence, visible=visible, **_position(make, position)
         )
-        for name, (u, v, confidence, x, y, z), visible, has_position in zip(*columns, strict=True)
+        for name, (x, y), confidence, visible, position in zip(*columns, positions, strict=True)
     ]
 
 

@@ -10,10 +10,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from ism_perception.arrays import Array
 
 FAST_MATH = "reassoc", "contract", "arcp", "nsz", "afn"
 """The liberties that all kernels take with floats. NaN and infinity keep their meaning."""
@@ -22,6 +25,12 @@ FAST_MATH = "reassoc", "contract", "arcp", "nsz", "afn"
 def whole_lanes(length: int, lanes: int) -> int:
     """`length`, rounded up to a multiple of `lanes`."""
     return -(-length // lanes) * lanes
+
+
+def padded(array: Array, lanes: int, fill: float = 0) -> Array:
+    """A C-contiguous copy whose last axis is filled up to a multiple of `lanes`."""
+    widths = [(0, 0)] * (array.ndim - 1) + [(0, -array.shape[-1] % lanes)]
+    return np.pad(np.ascontiguousarray(array), widths, constant_values=fill)
 
 
 def _intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:

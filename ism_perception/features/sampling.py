@@ -31,10 +31,10 @@ def pool(cells: Array, boxes: Array, rows: int, columns: int, samples: int) -> A
         x0, y0 = boxes[n, 0] - 0.5, boxes[n, 1] - 0.5
         dx, dy = (boxes[n, 2] - boxes[n, 0]) / (columns * samples), (boxes[n, 3] - boxes[n, 1]) / (rows * samples)
         for row in range(rows * samples):
-            top, bottom, down = _between(y0 + dy * (row + 0.5), height)
+            top, bottom, down = between(y0 + dy * (row + 0.5), height)
             lower, upper = down * share, share - down * share
             for column in range(columns * samples):
-                left, right, across = _between(x0 + dx * (column + 0.5), width)
+                left, right, across = between(x0 + dx * (column + 0.5), width)
                 weights = upper - upper * across, upper * across, lower - lower * across, lower * across
                 places = top * width + left, top * width + right, bottom * width + left, bottom * width + right
                 to = ((n * rows + row // samples) * columns + column // samples) * depth
@@ -50,7 +50,7 @@ def pool(cells: Array, boxes: Array, rows: int, columns: int, samples: int) -> A
 
 
 @inlined
-def _between(place: float, samples: int) -> tuple[int, int, np.float32]:
+def between(place: float, samples: int) -> tuple[int, int, np.float32]:
     """Along an axis of `samples`: the sample before a place, the one after it, and the latter's share."""
     place = min(max(place, 0.0), samples - 1.0)
     before = min(max(int(place), 0), samples - 1)  # Clipped again, in case the place is NaN.
@@ -59,10 +59,10 @@ def _between(place: float, samples: int) -> tuple[int, int, np.float32]:
 
 @kernel
 def neighbours(start: float, step: float, count: int, samples: int) -> tuple[Array, Array, Array]:
-    """`_between` for `count` evenly spaced places."""
+    """`between` for `count` evenly spaced places."""
     before, after, shares = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count, np.float32)
     for n in range(count):
-        before[n], after[n], shares[n] = _between(start + n * step, samples)
+        before[n], after[n], shares[n] = between(start + n * step, samples)
     return before, after, shares
 
 
@@ -74,7 +74,7 @@ def add_resampled(target: Array, cells: Array, x: float, y: float, dx: float, dy
     sources, targets, whole = cells.reshape(height, -1), target.reshape(rows, -1), depth - depth % _FEW_LANES
     lines, held = np.empty((2, columns * depth), np.float32), np.full(2, -1)  # two rows of `cells`, at the new width
     for row in range(rows):
-        top, bottom, down = _between(y + row * dy, height)
+        top, bottom, down = between(y + row * dy, height)
         for source in (top, bottom):
             if held[source & 1] == source:
                 continue

@@ -9,7 +9,7 @@ from ism_perception.arrays import Array
 from ism_perception.errors import InputError
 from ism_perception.features.perceptron import Perceptron
 from ism_perception.kernels import expect, kernel
-from ism_perception.lanes import bits, filled, larger, largest, load, store
+from ism_perception.lanes import bits, filled, larger, largest, load, padded, store
 
 PATCH = 8
 """Samples along each side of a discrete patch, one for each fine cell."""
@@ -82,9 +82,8 @@ class Codebook:
     @cached_property
     def _similarities(self) -> Perceptron:
         """From (N, D) descriptors to the scores of `soft_matches`: their cosines with the words."""
-        spare = 0, -len(self.words) % SCORE_LANES
-        words = np.ascontiguousarray(np.pad(self.words.T, ((0, 0), spare)))
-        return Perceptron((words,), (np.pad(np.zeros(len(self.words), np.float32), spare, constant_values=NO_SCORE),))
+        bias = padded(np.zeros(len(self.words), np.float32), SCORE_LANES, float(NO_SCORE))
+        return Perceptron((padded(self.words.T, SCORE_LANES),), (bias,))
 
     @cached_property
     def first_occurrence(self) -> Array:

@@ -8,7 +8,7 @@ from ism_perception.features.extractors import STRIDE
 from ism_perception.features.sampling import cell_points
 from ism_perception.ism.codebook import NO_SCORE, SCORE_LANES, TEMPERATURE, Codebook, Matches, soft_matches
 from ism_perception.kernels import kernel
-from ism_perception.lanes import load, total, whole_lanes
+from ism_perception.lanes import load, padded, total, whole_lanes
 
 REACH = 3.3
 """A back-projected occurrence is compared with the descriptors within this many cells of where it lands."""
@@ -30,7 +30,7 @@ class BackProjection:
         self._first, self._occurrences = np.r_[0, landed.sum(1).cumsum()], occurrences[landed]
         self._words, self._fits = table.words[self._occurrences].astype(np.uint16), fits[landed]
         self._most = whole_lanes(max(landed.sum(1).max(), 1), SCORE_LANES)
-        self._vectors = np.pad(codebook.words, ((0, 0), (0, -codebook.words.shape[1] % _LANES)))
+        self._vectors = padded(codebook.words, _LANES)
         self._shape, self._points = (len(points), codebook.words.shape[1]), np.repeat(points, _MATCHES, axis=0)
 
     def matches(self, descriptors: Array, penalty: float) -> Matches:
@@ -59,15 +59,15 @@ def _land(points: Array, landings: Array, words: Array, weights: Array, count: i
 def _scores(descriptors: Array, vectors: Array, first: Array, words: Array, fits: Array, most: int) -> Array:
     """Each cell's cosines with the few words that land near it, from entry `first` on, plus their fits."""
     scores, depth = np.full((len(descriptors), most), NO_SCORE), vectors.shape[1]
-    padded = np.zeros(depth, np.float32)
+    descriptor = np.zeros(depth, np.float32)
     for cell in range(len(descriptors)):
         for k in range(descriptors.shape[1]):
-            padded[k] = descriptors[cell, k]
+            descriptor[k] = descriptors[cell, k]
         start, count = np.uint64(first[cell]), np.uint64(first[cell + 1] - first[cell])
         for n in range(count):
             scores[cell, n] = fits[start + n]
         for k in range(0, depth, _LANES):
-            own = load(padded, k, _LANES)
+            own = load(descriptor, k, _LANES)
             for n in range(count):
                 scores[cell, n] += total(own * load(vectors, np.int64(words[start + n]) * depth + k, _LANES))
     return scores

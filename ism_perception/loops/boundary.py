@@ -7,6 +7,7 @@ import numpy as np
 
 from ism_perception.arrays import Array
 from ism_perception.closeup import CloseUp
+from ism_perception.features.sampling import between
 from ism_perception.kernels import kernel
 from ism_perception.loops.contours import FEATURES, local_shape, resample, trace
 
@@ -65,10 +66,8 @@ def _with_descriptors(shape: Array, grid: Array, zoom: Zoom, flipped: bool) -> A
     features = np.empty((FEATURES + depth, POINTS), np.float32)
     for k in range(POINTS):
         x, y = (shape[0, k] + 0.5) * zoom[0] / 8 - 0.5, (shape[1, k] + 0.5) * zoom[1] / 8 - 0.5
-        x, y = min(max(width - 1 - x if flipped else x, 0), width - 1), min(max(y, 0), height - 1)
-        left, top = int(x), int(y)
-        right, bottom = min(left + 1, width - 1), min(top + 1, height - 1)
-        u, v = np.float32(x - left), np.float32(y - top)
+        left, right, u = between(width - 1 - x if flipped else x, width)
+        top, bottom, v = between(y, height)
         for f in range(FEATURES):
             features[f, k] = shape[f, k]
         for d in range(depth):

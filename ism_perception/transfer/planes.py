@@ -11,20 +11,15 @@ from ism_perception.arrays import Array
 from ism_perception.features.graph import Graph
 from ism_perception.features.perceptron import Perceptron
 from ism_perception.kernels import kernel
-from ism_perception.lanes import filled, load, store, whole_lanes
+from ism_perception.lanes import filled, load, padded, store, whole_lanes
 
 LANES = 8
-
-
-def padded(planes: Array) -> Array:
-    """(..., planes) with zeros for the spare ones."""
-    return np.pad(planes, [(0, 0)] * (planes.ndim - 1) + [(0, -planes.shape[-1] % LANES)])
 
 
 def odds_of(graph: Graph, network: Perceptron, planes: int, *inputs: str) -> str:
     """Add to `graph` a network that answers with the logits of `planes` at some places. Returns their padded odds."""
     weights, bias = (
-        padded(last.reshape(*last.shape[:-1], -1, planes)).reshape(*last.shape[:-1], -1)
+        padded(last.reshape(*last.shape[:-1], -1, planes), LANES).reshape(*last.shape[:-1], -1)
         for last in (network.weights[-1], network.biases[-1])
     )
     logits = Perceptron((*network.weights[:-1], weights), (*network.biases[:-1], bias)).over_rows(graph, *inputs)

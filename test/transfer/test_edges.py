@@ -5,13 +5,14 @@ import pytest
 
 from ism_perception.closeup import Window
 from ism_perception.features.pyramid import resized
-from ism_perception.transfer.planes import padded
+from ism_perception.lanes import padded
+from ism_perception.transfer.planes import LANES
 from ism_perception.transfer.smoothing import drop_crumbs, smooth
 from ism_perception.transfer.upsampling import upsample_labels, upsample_values
 
 
 def two_labels(figure):
-    return padded(np.dstack([1 - figure, figure]).astype(np.float32))
+    return padded(np.dstack([1 - figure, figure]).astype(np.float32), LANES)
 
 
 def test_smoothing_clears_speckles_and_keeps_a_thin_leg_of_its_own_colour():

@@ -6,7 +6,8 @@ import pytest
 from ism_perception.closeup import Window
 from ism_perception.features.graph import Graph
 from ism_perception.features.perceptron import Perceptron
-from ism_perception.transfer.planes import normalised, odds_of, padded
+from ism_perception.lanes import padded
+from ism_perception.transfer.planes import LANES, normalised, odds_of
 from ism_perception.transfer.upsampling import upsample_labels
 
 BOUNDS = [(0, 2), (0, 2, 8), (0, 2, 9), (0, 2, 65, 68, 90)]
@@ -28,5 +29,5 @@ def test_a_label_is_the_best_of_its_own_channel(bounds):
     scores = np.random.default_rng(0).permutation(6 * 9 * bounds[-1]).reshape(6, 9, -1).astype(np.float32)
     image = np.zeros((6, 9, 3), np.uint8)
     for planes in (slice(*pair) for pair in pairwise(bounds)):
-        labels = upsample_labels(padded(scores), planes, image, Window(0, 0, 9, 6, 9, 6), image, (0, 0, 9, 6))
+        labels = upsample_labels(padded(scores, LANES), planes, image, Window(0, 0, 9, 6, 9, 6), image, (0, 0, 9, 6))
         assert np.array_equal(labels, scores[..., planes].argmax(2))

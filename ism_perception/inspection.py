@@ -159,10 +159,10 @@ class Inspector:
         return list(map(self._segmentation, looks, supports, probabilities))
 
     def close_up(
-        self, image: Array, box: Array, mirrored: bool = False, disturb: Callable[[Array], Array] | None = None
+        self, image: Array, box: Array, method: Method, mirrored: bool, disturb: Callable[[Array], Array] | None = None
     ) -> CloseUp:
         """Of one object whose box is known."""
-        return self.segment(self.looks(image, box[None], mirrored, disturb), [[]], Method())[0].close_up
+        return self.segment(self.looks(image, box[None], mirrored, disturb), [[]], method)[0].close_up
 
     def _segmentation(self, look: Look, support: Sequence[Matches], probabilities: Array) -> Segmentation:
         close_up = CloseUp(
@@ -196,9 +196,8 @@ def _gist(look: Look, transferred: Array) -> Array:
 
 def _sharpened(look: Look, transferred: Array, gist: Array) -> Array:
     bounds = look.detail.channels.label_planes
-    smooth(
-        probabilities := look.detail.sharpener(look.appearance, transferred, gist, look.colours, bounds), look.colours
-    )
+    probabilities = look.detail.sharpener(look.appearance, transferred, gist, look.colours, bounds)
+    smooth(probabilities, look.colours)
     return probabilities
 
 

@@ -103,7 +103,7 @@ class Pipeline:
 
     def close_up(self, image: Array, box: Sequence[float] | Array, mirrored: bool = False) -> CloseUp:
         """The first model's close-up of an object whose box is known."""
-        return self._inspectors[0].close_up(image, np.asarray(box), mirrored)
+        return self._inspectors[0].close_up(image, np.asarray(box), self.method, mirrored)
 
     def _hypotheses(self, image: Array, least: float, watch: Stopwatch) -> Iterator[tuple[int, list[Hypothesis]]]:
         """Each model's index, with those that both verifiers pass."""

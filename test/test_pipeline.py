@@ -105,6 +105,14 @@ def test_a_small_object_gets_the_small_close_up_on_the_full_grid(car, pipeline, 
         assert (close_up.window.width, close_up.window.height) == car.detail.size
 
 
+def test_a_close_up_follows_the_pipelines_method(car, pipeline, photos):
+    image, box = photos[0].frame.image, photos[0].objects[0].box
+    blunt = Pipeline(car, method=Method(sharpen=False)).close_up(image, box).figure
+    sharp = pipeline.close_up(image, box).figure
+    assert np.array_equal(blunt[::2], blunt[1::2])
+    assert not np.array_equal(sharp[::2], sharp[1::2])
+
+
 def test_small_close_ups_tell_what_full_ones_do(car, pipeline, photos):
     both, full = figures(pipeline, photos), figures(Pipeline(replace(car, small_detail=None)), photos)
     assert both != full

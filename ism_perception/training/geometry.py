@@ -7,7 +7,7 @@ import numpy as np
 from ism_perception.annotation import DEPTH, AnnotatedImage, AnnotatedObject
 from ism_perception.arrays import Array
 from ism_perception.closeup import CloseUp
-from ism_perception.inspection import Inspector
+from ism_perception.inspection import Inspector, Method
 from ism_perception.ism.boxes import inside
 from ism_perception.loops.examples import mark_hidden
 from ism_perception.loops.model import OutlineModel, train_outlines
@@ -101,4 +101,4 @@ def _close_up(
         return relit(pixels, rng)
 
     box = inside(jittered(own.box, rng, BOX_ERROR), photo.frame.image)
-    return inspector.close_up(photo.frame.image, box, mirrored, disturb)
+    return inspector.close_up(photo.frame.image, box, Method(), mirrored, disturb)

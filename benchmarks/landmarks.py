@@ -7,8 +7,8 @@ MODELS is as for outlines.py. It needs dlib, from conda-forge or PyPI; reads ISM
 Both are trained here on the same automatic landmarks of train/, and both are given the box of the best detection in
 each photo of test/. dlib has no notion of views or mirror images, so it gets one predictor a view, trained on photos
 turned to face one way, and is told the view and side that LOOPS chose. The better of two settings counts for it.
-Times are milliseconds of CPU an object. LOOPS reads a close-up, which the pipeline makes anyway for the mask; the
-time with that close-up is given too.
+Times are milliseconds of CPU an object. LOOPS reads an ROI crop, which the pipeline makes anyway for the mask; the
+time with that ROI crop is given too.
 """
 
 import json
@@ -27,7 +27,7 @@ from outlines import SETS
 
 from ism_perception import Model, Pipeline
 from ism_perception.annotation import AnnotatedImage
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.data.datasets import open_dataset
 from ism_perception.evaluation.figures import RANKING_SCORE
 from ism_perception.evaluation.shapes import outline_rms
@@ -35,8 +35,8 @@ from ism_perception.ism.boxes import inside
 from ism_perception.loops.boundary import flip_points
 from ism_perception.loops.examples import ViewExamples, learn_landmarks, mark_hidden
 from ism_perception.loops.model import train_outlines
-from ism_perception.training.detail import BOX_ERROR
-from ism_perception.training.views import jittered
+from ism_perception.training.augmentation import jittered
+from ism_perception.training.roi import BOX_ERROR
 
 JITTERS = 6
 SETTINGS = ({}, {"nu": 0.05, "tree_depth": 2, "oversampling_amount": 40})
@@ -62,7 +62,7 @@ def train_dlib(photos: Sequence[AnnotatedImage], view: ViewExamples, setting: di
         grey, rectangle = facing(photos[index].frame.image, photos[index].objects[0].box, mirrored)
         points = np.rint(flip_points(landmarks, grey.shape[1]) if mirrored else landmarks).astype(int).tolist()
         images.append(grey)
-        shapes.append([dlib.full_object_detection(rectangle, dlib.points([dlib.point(*own) for own in points]))])
+        shapes.append([dlib.full_object_detection(rectangle, dlib.points([dlib.point(*point) for point in points]))])
     return dlib.train_shape_predictor(images, shapes, options)
 
 
@@ -79,12 +79,12 @@ def timed(calls: Sequence[Callable[[], Any]]) -> tuple[list[Any], float]:
 def compare(model: Model, folder: Path) -> dict[str, float]:
     pipeline, rng = Pipeline(model, min_score=RANKING_SCORE), np.random.default_rng(0)
     photos = list(open_dataset(folder / "train"))
-    objects, close_ups = [mark_hidden(photo)[0] for photo in photos], []
+    objects, crops = [mark_hidden(photo)[0] for photo in photos], []
     for index, image in enumerate(photo.frame.image for photo in photos):
         boxes = (inside(jittered(objects[index].box, rng, BOX_ERROR), image) for _ in range(JITTERS))
-        close_ups += [(index, pipeline.close_up(image, box, k % 2 == 1)) for k, box in enumerate(boxes)]
-    loops = train_outlines(objects, close_ups, seed=0)
-    views = learn_landmarks(objects, close_ups, np.random.default_rng(0))  # as inside `train_outlines`
+        crops += [(index, pipeline.close_up(image, box, k % 2 == 1)) for k, box in enumerate(boxes)]
+    loops = train_outlines(objects, crops, seed=0)
+    views = learn_landmarks(objects, crops, np.random.default_rng(0))  # as inside `train_outlines`
 
     cases = [
         (photo.frame.image, found[0].box, photo.objects[0])
@@ -93,24 +93,26 @@ def compare(model: Model, folder: Path) -> dict[str, float]:
     ]
 
     def rms(polygons: Sequence[Array]) -> float:
-        return round(np.mean([outline_rms(own, case[2]) for own, case in zip(polygons, cases, strict=True)]), 2)
+        return round(np.mean([outline_rms(polygon, case[2]) for polygon, case in zip(polygons, cases, strict=True)]), 2)
 
     shown, close_up_ms = timed([partial(pipeline.close_up, image, box) for image, box, _ in cases])
     sizes = [image.shape[1::-1] for image, _, _ in cases]
     outlines, loops_ms = timed([partial(loops.localize, *pair) for pair in zip(shown, sizes, strict=True)])
-    inputs = [facing(image, box, own.mirrored) for (image, box, _), own in zip(cases, outlines, strict=True)]
+    inputs = [facing(image, box, outline.mirrored) for (image, box, _), outline in zip(cases, outlines, strict=True)]
     peers = []
     for setting in SETTINGS:
         predictors = [train_dlib(photos, view, setting) for view in views]
-        shapes, ms = timed([partial(predictors[own.view], *pair) for own, pair in zip(outlines, inputs, strict=True)])
+        shapes, ms = timed(
+            [partial(predictors[outline.view], *pair) for outline, pair in zip(outlines, inputs, strict=True)]
+        )
         polygons = []
-        for shape, own, (width, _) in zip(shapes, outlines, sizes, strict=True):
+        for shape, outline, (width, _) in zip(shapes, outlines, sizes, strict=True):
             points = np.array([(point.x, point.y) for point in shape.parts()], np.float32)
-            polygons.append(flip_points(points, width) if own.mirrored else points)
+            polygons.append(flip_points(points, width) if outline.mirrored else points)
         peers.append((rms(polygons), ms))
     return {
         "photos": len(cases),
-        "loops_rms": rms([own.points for own in outlines]),
+        "loops_rms": rms([outline.points for outline in outlines]),
         "dlib_rms": min(peers)[0],
         "loops_ms": loops_ms,
         "loops_with_close_up_ms": round(loops_ms + close_up_ms, 2),

@@ -19,13 +19,13 @@ import numpy as np
 from options import data_option
 
 from ism_perception.annotation import DEPTH, AnnotatedImage, AnnotatedObject
-from ism_perception.arrays import region
+from ism_perception.core.arrays import region
+from ism_perception.core.scene import Scene
 from ism_perception.data.datasets import open_dataset
 from ism_perception.data.records import record_detection
 from ism_perception.evaluation.metres import depth_errors
 from ism_perception.render.fitting import Fit, fit_meshes
 from ism_perception.render.meshes import Mesh, read_meshes
-from ism_perception.scene import Scene
 
 FACING = Path(__file__).parents[1] / "scripts/car_model/model_labelled_street.json"
 

@@ -23,12 +23,12 @@ from options import data_option
 from ism_perception import Model, Pipeline, Tracker
 from ism_perception.annotation import AnnotatedImage
 from ism_perception.cli.streaming import Stream
+from ism_perception.core.scene import Scene
 from ism_perception.data.datasets import open_dataset
 from ism_perception.data.sources import open_frames
 from ism_perception.evaluation.figures import RANKING_SCORE, Evaluation
 from ism_perception.evaluation.matching import match
 from ism_perception.render import traffic
-from ism_perception.scene import Scene
 
 MIN_HEIGHT = 40
 POLE_SEEDS = 1, 2
@@ -69,7 +69,7 @@ def pole_speeds(model: Model) -> dict[str, float]:
         "tracks": len(ratios),
         "share_with_velocity": len(errors) / found_count,
         "speed_error": float(errors.mean()),
-        "track_speed_error": float(np.mean([abs(np.median(own) - 1) for own in ratios.values()])),
+        "track_speed_error": float(np.mean([abs(np.median(values) - 1) for values in ratios.values()])),
     }
 
 
@@ -98,7 +98,7 @@ def main(data: Path, name: str) -> None:
         "pole": pole_speeds(model),
         "dashcam": dashcam_tracks(model, data / "videos/dashcam.mp4"),
     }
-    rounded = {row: {key: round(value, 4) for key, value in own.items()} for row, own in rows.items()}
+    rounded = {row: {key: round(value, 4) for key, value in values.items()} for row, values in rows.items()}
     click.echo(json.dumps(rounded, indent=2))
 
 

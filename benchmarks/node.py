@@ -18,10 +18,10 @@ import cv2
 import numpy as np
 from ros_graph import Probe, Process, image_message, info_message, new_namespace, settled
 
-from ism_perception import messages
-from ism_perception.arrays import Array
-from ism_perception.camera import Camera
+from ism_perception.core.arrays import Array
+from ism_perception.core.camera import Camera
 from ism_perception.data.sources import open_frames
+from ism_perception.msgs import messages
 from ism_perception.render.traffic import street
 from ism_perception.ros.topics import TYPES
 from ism_perception_msgs.msg import DetectionArray

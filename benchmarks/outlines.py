@@ -19,13 +19,13 @@ from options import data_option
 
 from ism_perception import Model, Pipeline
 from ism_perception.annotation import AnnotatedObject
-from ism_perception.arrays import outer_contour
+from ism_perception.core.arrays import outer_contour
+from ism_perception.core.scene import Landmarks
 from ism_perception.data.datasets import open_dataset
 from ism_perception.describe.description import Description
 from ism_perception.describe.tables import read_labels
 from ism_perception.evaluation.figures import RANKING_SCORE
 from ism_perception.evaluation.shapes import MAX_OUTLINE_RMS, outline_rms
-from ism_perception.scene import Landmarks
 
 SETS = ("airplanes", "horses", "flamingos", "cars_side")
 NOSES = Path(__file__).with_name("model_labelled_noses.csv")
@@ -46,7 +46,9 @@ def detect(model: Model, folder: Path) -> tuple[Found, dict[str, float]]:
             continue
         best = scene.detections[0]
         found[photo.frame.name] = truth, best.landmarks
-        errors.append([outline_rms(own, truth) for own in (best.outline, outer_contour(scene.instances == best.id))])
+        errors.append(
+            [outline_rms(points, truth) for points in (best.outline, outer_contour(scene.instances == best.id))]
+        )
     return found, dict(zip(("outline_rms", "mask_contour_rms"), np.mean(errors, 0).round(2).tolist(), strict=True))
 
 
@@ -86,7 +88,7 @@ def poses(model: Model, folder: Path, train: Found, test: Found) -> dict[str, fl
 
     rng = np.random.default_rng(0)
     classes = [[frame for frame in frames if taught[frame] == label] for label in sorted(set(taught.values()))]
-    draws = [[str(rng.choice(own)) for own in classes] for _ in range(DRAWS)]
+    draws = [[str(rng.choice(kind)) for kind in classes] for _ in range(DRAWS)]
     return {
         "poses": round(share_right(frames), 3),
         "poses_from_one_example": round(np.mean([share_right(draw) for draw in draws]), 3),

@@ -19,10 +19,10 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CameraInfo
 
-from ism_perception import messages
-from ism_perception.arrays import Array
-from ism_perception.camera import Camera
-from ism_perception.messages import Message
+from ism_perception.core.arrays import Array
+from ism_perception.core.camera import Camera
+from ism_perception.msgs import messages
+from ism_perception.msgs.messages import Message
 from ism_perception.ros.demo import command, private_network
 from ism_perception.ros.factory import make
 from ism_perception.ros.health import COUNTS

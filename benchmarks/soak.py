@@ -20,7 +20,7 @@ from rclpy.qos import qos_profile_sensor_data
 from ros_graph import Probe, Process, image_message, info_message, new_namespace, settled
 from sensor_msgs.msg import Image
 
-from ism_perception.messages import DETECTIONS, Message
+from ism_perception.msgs.messages import DETECTIONS, Message
 from ism_perception.render.traffic import street
 from ism_perception.ros.topics import TYPES
 

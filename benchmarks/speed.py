@@ -89,16 +89,16 @@ def main(peer: Path, rows: tuple[str, ...], model: str, data: Path) -> None:
         model = str(Path(model).resolve()) if Path(model).is_file() else model
         bench = Bench(peer=peer, model=model, data=data, scratch=Path(scratch))
         for name in dict.fromkeys(rows) or [name for name in GROUPS if name != "train-790"]:
-            for own in GROUPS[name](bench):
-                holds = "" if own.holds is None else "yes" if own.holds else "**no**"
-                numbers = (_number(n, 1) for n in (1000 * own.seconds, 1000 * own.peer, own.objects, own.megabytes))
-                _line(own.work, _number(own.passes, 3), own.figure, own.target, holds, *numbers)
-                staged += [own] if own.stages else []
+            for row in GROUPS[name](bench):
+                holds = "" if row.holds is None else "yes" if row.holds else "**no**"
+                numbers = (_number(n, 1) for n in (1000 * row.seconds, 1000 * row.peer, row.objects, row.megabytes))
+                _line(row.work, _number(row.passes, 3), row.figure, row.target, holds, *numbers)
+                staged += [row] if row.stages else []
     if staged:
-        stages = list(dict.fromkeys(stage for own in staged for stage in own.stages))
+        stages = list(dict.fromkeys(stage for timings in staged for stage in timings.stages))
         _heading("Passes by stage", *stages)
-        for own in staged:
-            _line(own.work, *(_number(own.stages.get(stage, 0) / own.peer, 3) for stage in stages))
+        for row in staged:
+            _line(row.work, *(_number(row.stages.get(stage, 0) / row.peer, 3) for stage in stages))
 
 
 if __name__ == "__main__":

@@ -21,11 +21,11 @@ from speed_pipeline import ROUNDS, measure
 
 from ism_perception import Model, Pipeline
 from ism_perception.annotation import AnnotatedImage
+from ism_perception.core.frame import Frame
 from ism_perception.data.bags.truth import write_truth_bag
 from ism_perception.data.calibration import write_camera
 from ism_perception.data.records import DETECTIONS, read_records
 from ism_perception.data.sources import open_frames
-from ism_perception.frame import Frame
 
 OUTLINES = 10_000
 # The peak that the system reports for a child includes its parent's, so the child reports its own.
@@ -100,7 +100,7 @@ def describe_rows(bench: Bench) -> Iterator[Result]:
     photos, few, many = (bench.scratch / name for name in ("outlined", "few", "many"))
     _write_photos(photos, bench.frames())
     _ism(bench, "", "detect", bench.model, photos, "--out", few, "--no-overlays")
-    found = [(record["frame"], own) for record in read_records(few) for own in record["detections"]]
+    found = [(record["frame"], detection) for record in read_records(few) for detection in record["detections"]]
     random = np.random.default_rng(0)
     (many / "images").mkdir(parents=True)
     with (many / DETECTIONS).open("w") as lines:

@@ -12,7 +12,7 @@ import numpy as np
 from speed_peer import VGA, Bench, Peer, Result, peak_megabytes, street_camera, timed
 
 from ism_perception import Model, Pipeline
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 
 ROUNDS = 3
 GRID = 5, 4

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from ism_perception.arrays import Array, Box
-from ism_perception.frame import Frame
-from ism_perception.scene import Cuboid
+from ism_perception.core.arrays import Array, Box
+from ism_perception.core.frame import Frame
+from ism_perception.core.scene import Cuboid
 
 PARTS = "parts"
 DEPTH = "depth"

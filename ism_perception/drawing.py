@@ -13,8 +13,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ism_perception.annotation import BACKGROUND, PARTS, AnnotatedImage, LabelSets
-from ism_perception.arrays import Array, Box, box_intersections, region
-from ism_perception.scene import Detection, Landmarks, Scene
+from ism_perception.core.arrays import Array, Box, box_intersections, region
+from ism_perception.core.scene import Detection, Landmarks, Scene
 
 Colour = tuple[int, int, int]
 

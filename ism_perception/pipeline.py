@@ -1,55 +1,61 @@
-"""From a frame to a scene."""
+"""From a frame to a scene: proposals, verification, segmentation, MDL, 3D pose and LOOPS."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.camera import Camera
-from ism_perception.closeup import CloseUp
+from ism_perception.core.arrays import Array
+from ism_perception.core.batches import Batches
+from ism_perception.core.camera import Camera
+from ism_perception.core.frame import check_frame_size
+from ism_perception.core.roi import RoiCrop
+from ism_perception.core.scene import Detection, Landmarks, Part, Scene
+from ism_perception.core.stopwatch import Stopwatch
 from ism_perception.errors import InputError
-from ism_perception.features.graph import RUNTIME_ERRORS
-from ism_perception.finder import Finder, Stopwatch, features_key
-from ism_perception.frame import check_frame_size
-from ism_perception.inspection import Inspector, Method, Segmentation
-from ism_perception.ism import mdl
-from ism_perception.ism.search import Hypothesis, distinct
-from ism_perception.ism.verification import glancer, needed
-from ism_perception.kernels import plain
-from ism_perception.legend import Legend
-from ism_perception.model import LEAST_HEIGHT, Model
-from ism_perception.painting import Claim, Painter, claim_pixels
-from ism_perception.scene import Scene
+from ism_perception.ism.proposals import ProposalStage, features_key
+from ism_perception.ism.search import Hypothesis, suppressed
+from ism_perception.ism.verification import needed, verifier_features
+from ism_perception.jit.kernels import plain
+from ism_perception.loops.landmarks import find_landmarks
+from ism_perception.model.label_map import LabelMap
+from ism_perception.model.model import MIN_HEIGHT, Model
+from ism_perception.nn.graph import RUNTIME_ERRORS
+from ism_perception.pose.model import cut_sides
+from ism_perception.pose.placement import Placement, place
+from ism_perception.segmentation import compositor
+from ism_perception.segmentation.instances import Candidate, Instance, accept
+from ism_perception.segmentation.method import Method
+from ism_perception.segmentation.segmenter import Segmentation, Segmenter
+from ism_perception.transfer.channels import RELATIVE_DEPTH
 
-LEAST_SCORE = 0.001
+MIN_SCORE = 0.001
 """Nothing less likely than this is reported, whatever `min_score` is."""
 
-_SAME_OBJECT_IOU = 0.6
-_BATCH = 12  # objects
-
-_In = TypeVar("_In")
-_Out = TypeVar("_Out")
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class _Candidate:
-    """A hypothesis that has passed both verifiers."""
-
-    model: int
-    log_odds: float
-    segmentation: Segmentation
+_NMS_IOU = 0.6
 
 
 class Pipeline:
     """Finds the objects of one or more models in single frames. It keeps nothing between them, and is thread-safe.
 
-    `min_score`, `min_height` (None for each model's own) and `channels`, the further channels to transfer, may be
-    changed between frames. With `probabilities`, detections carry each label's probability.
+    Args:
+        models: One model, or several whose classes have different names.
+        threads: Threads for one frame.
+        min_score: The least probability of a detection, from 0 to 1.
+        min_height: The shortest object searched for, in pixels; None for each class's default.
+        channels: The further channels to transfer, from `Model.channel_names`.
+        probabilities: Whether detections carry each label's probability.
+        method: The method's switches.
+
+    `min_score`, `min_height` and `channels` may be assigned between frames.
+
+    >>> from ism_perception.render.traffic import stills
+    >>> frame = stills(1, seed=2)[0].frame
+    >>> scene = Pipeline(Model.load("car"))(frame.image, frame.camera)
+    >>> scene.detections[0].class_name, scene.depth.shape == frame.image.shape[:2]
+    ('car', True)
     """
 
     def __init__(
@@ -67,17 +73,16 @@ class Pipeline:
         names = [model.name for model in self.models]
         if not names or threads < 1:
             raise InputError(f"expected at least one model and one thread, got {len(names)} and {threads}")
-        self._legend = Legend(self.models)
-        self.part_names, self.channel_labels = self._legend.part_names, self._legend.channel_labels
+        self._label_map = LabelMap(self.models)
+        self.part_names, self.channel_labels = self._label_map.part_names, self._label_map.channel_labels
         self.min_score, self.min_height, self.channels = min_score, min_height, channels
         self.probabilities, self.method = probabilities, method or Method()
-        self._check_settings()
-        self._threads = threads
-        self._pool = ThreadPoolExecutor(threads - 1, "ism") if threads > 1 else None
+        self._check_settings(channels)
+        self._batches = Batches(threads)
         try:
-            self._inspectors = [Inspector(own.extractor, own.detail, own.small_detail) for own in self.models]
-            self._glances = [glancer(model.extractor, model.verifier.size) for model in self.models]
-            self._finders = _finders(self.models, threads)
+            self._segmenters = [Segmenter(model.extractor, model.detail, model.small_detail) for model in self.models]
+            self._verifier_features = [verifier_features(model.extractor, model.verifier.size) for model in self.models]
+            self._proposal_stages = _proposal_stages(self.models, threads)
             self._warm_up()
         except (ArithmeticError, LookupError, ValueError, *RUNTIME_ERRORS) as error:
             cause = str(error).partition("\n")[0][:200]
@@ -85,127 +90,152 @@ class Pipeline:
                 f"the stages of {names} do not fit each other ({cause}); train or load it again"
             ) from error
 
-    def __call__(self, image: Array, camera: Camera | None = None) -> Scene:
-        """The scene in an (H, W, 3) 8-bit BGR image. Without a camera there is nothing metric but relative depth."""
-        self._check_settings()
+    def __call__(self, image: Array, camera: Camera | None = None, *, channels: Sequence[str] | None = None) -> Scene:
+        """Find the objects in one frame.
+
+        Args:
+            image: (H, W, 3) uint8 BGR.
+            camera: Its calibration. Without one there is nothing metric but relative depth.
+            channels: The further channels for this frame, in place of the pipeline's.
+
+        Returns:
+            The detections, and (H, W) images of instances, parts and depth in metres.
+        """
+        channels = self.channels if channels is None else channels
+        self._check_settings(channels)
         _check_input(image, camera)
-        watch, least, image = Stopwatch(), _log_odds(self.min_score), plain(image)
+        watch, min_log_odds, image = Stopwatch(), _log_odds(self.min_score), plain(image)
+        scene = self._label_map.empty_scene(image.shape[0], image.shape[1], channels)
         candidates = []
-        for index, hypotheses in self._hypotheses(image, least, watch):
-            candidates += self._in_batches(partial(self._inspect, image, index), hypotheses)
+        for index, hypotheses in self._hypotheses(image, min_log_odds, watch):
+            candidates += self._batches.map(partial(self._segment, image, index), hypotheses)
             watch.lap("refinement")
-        painter = self._painter(image, camera, self.channels)
-        claims = self._claims(candidates, least, image, painter.scene.instances)
+        instances = accept(candidates, min_log_odds, image, scene.instances, use_mdl=self.method.mdl, final=self._final)
         watch.lap("mdl")
-        detections = tuple(self._in_batches(painter.describe, claims))
+        detections = tuple(self._batches.map(partial(self._describe, image, camera, scene), instances))
         watch.lap("description")
-        return replace(painter.scene, detections=detections, timings=dict(watch.timings))
+        return replace(scene, detections=detections, timings=dict(watch.timings))
 
-    def close_up(self, image: Array, box: Sequence[float] | Array, mirrored: bool = False) -> CloseUp:
-        """The first model's close-up of an object whose box is known."""
-        return self._inspectors[0].close_up(image, np.asarray(box), self.method, mirrored)
+    def close_up(self, image: Array, box: Sequence[float] | Array, mirrored: bool = False) -> RoiCrop:
+        """The first class's segmented ROI crop of an object whose (x0, y0, x1, y1) box is known."""
+        return self._segmenters[0].crop(image, np.asarray(box), self.method, mirrored)
 
-    def _hypotheses(self, image: Array, least: float, watch: Stopwatch) -> Iterator[tuple[int, list[Hypothesis]]]:
+    def _hypotheses(
+        self, image: Array, min_log_odds: float, watch: Stopwatch
+    ) -> Iterator[tuple[int, list[Hypothesis]]]:
         """Each model's index, with those that both verifiers pass."""
-        for indices, finder in self._finders:
+        for indices, propose in self._proposal_stages:
             heights = [self.min_height or self.models[k].min_height for k in indices]
-            found = finder(image, heights, [self.models[k].aspect for k in indices], needed(least), watch)
-            for k, own in zip(indices, found, strict=True):
-                verified = self._in_batches(partial(self.models[k].verifier, self._glances[k], image), own)
-                likely = distinct([each for each in verified if each.log_odds >= least], _SAME_OBJECT_IOU)
+            found = propose(image, heights, [self.models[k].aspect for k in indices], needed(min_log_odds), watch)
+            for k, proposals in zip(indices, found, strict=True):
+                verify = partial(self.models[k].verifier, self._verifier_features[k], image)
+                verified = self._batches.map(verify, proposals)
+                likely = suppressed([each for each in verified if each.log_odds >= min_log_odds], _NMS_IOU)
                 watch.lap("verification")
                 yield k, likely
 
-    def _inspect(self, image: Array, index: int, hypotheses: Sequence[Hypothesis]) -> list[_Candidate]:
-        search, inspector = self.models[index].search, self._inspectors[index]
-        looks = inspector.looks(image, np.array([own.box for own in hypotheses]))
-        votes = [[search.support(own, look.window)] for own, look in zip(hypotheses, looks, strict=True)]
-        segmentations = inspector.segment(looks, votes, self.method, refine=self.method.refinement == "before")
+    def _segment(self, image: Array, index: int, hypotheses: Sequence[Hypothesis]) -> list[Candidate]:
+        search, segmenter = self.models[index].search, self._segmenters[index]
+        rois = segmenter.features(image, np.array([hypothesis.box for hypothesis in hypotheses]))
+        votes = [[search.support(hypothesis, roi.window)] for hypothesis, roi in zip(hypotheses, rois, strict=True)]
+        segmentations = segmenter.segment(rois, votes, self.method, refine=self.method.refinement == "before")
         return [
-            _Candidate(model=index, log_odds=own.log_odds, segmentation=segmentation)
-            for own, segmentation in zip(hypotheses, segmentations, strict=True)
+            Candidate(class_index=index, log_odds=hypothesis.log_odds, segmentation=segmentation)
+            for hypothesis, segmentation in zip(hypotheses, segmentations, strict=True)
         ]
 
-    def _claims(self, candidates: Sequence[_Candidate], least: float, image: Array, instances: Array) -> list[Claim]:
-        def free_share(index: int) -> float:
-            close_up = candidates[index].segmentation.close_up
-            return mdl.unexplained(close_up.figure, close_up.window, instances) if self.method.mdl else 1.0
+    def _final(self, candidate: Candidate) -> Segmentation:
+        first = candidate.segmentation
+        if self.method.refinement != "after":
+            return first
+        return self._segmenters[candidate.class_index].segment([first.features], [first.support], self.method)[0]
 
-        claims: list[Claim] = []
-        for index, log_odds in mdl.select([own.log_odds for own in candidates], free_share, least):
-            own, id = candidates[index], len(claims) + 1
-            segmentation = own.segmentation
-            if self.method.refinement == "after":
-                segmentation = self._inspectors[own.model].segment(
-                    [segmentation.look], [segmentation.support], self.method
-                )[0]
-            if won := claim_pixels(segmentation, image, instances, id):
-                score, model = 1 / (1 + math.exp(-log_odds)), self.models[own.model]
-                claims.append(
-                    Claim(id=id, model=model, score=score, segmentation=segmentation, box=won[0], mask=won[1])
-                )
-        return claims
+    def _describe(
+        self, image: Array, camera: Camera | None, scene: Scene, instances: Sequence[Instance]
+    ) -> list[Detection]:
+        """Transfer of the remaining channels, 3D pose and LOOPS. Instances share no pixel, so threads may share out."""
+        size, models = (image.shape[1], image.shape[0]), [self.models[each.class_index] for each in instances]
+        parts, placements = [], []
+        for instance, model in zip(instances, models, strict=True):
+            parts.append(compositor.paint_parts(scene, instance, image, self._label_map.first_parts[model.name]))
+            compositor.paint_channels(scene, instance, image, self.method)
+        for instance, model in zip(instances, models, strict=True):
+            relative_depth = compositor.channel_values(instance, RELATIVE_DEPTH, self.method)
+            placements.append(place(model.metric, instance, relative_depth, camera, size))
+            compositor.paint(scene.relative_depth, instance, placements[-1].relative_depth)
+            compositor.paint(scene.depth, instance, placements[-1].depth)
+        landmarks = [
+            find_landmarks(model.outlines, instance, placement, scene.instances)
+            for instance, model, placement in zip(instances, models, placements, strict=True)
+        ]
+        return list(map(partial(self._detection, size), instances, parts, placements, landmarks))
 
-    def _painter(self, image: Array, camera: Camera | None, channels: Iterable[str]) -> Painter:
-        scene = self._legend.empty_scene(image.shape[0], image.shape[1], channels)
-        return Painter(
-            image=image,
-            camera=camera,
-            legend=self._legend,
-            scene=scene,
-            method=self.method,
-            probabilities=self.probabilities,
+    def _detection(
+        self,
+        size: tuple[int, int],
+        instance: Instance,
+        parts: Sequence[tuple[Part, Array]],
+        placement: Placement,
+        landmarks: Landmarks,
+    ) -> Detection:
+        model, descriptive_class = self.models[instance.class_index], None
+        if model.description is not None:
+            landmarks, descriptive_class = model.description.apply(landmarks)
+        pixels = np.array([pixel for _, pixel in parts], np.int64).reshape(-1, 2)
+        positions = placement.positions(pixels, pixels)
+        return Detection(
+            id=instance.id,
+            class_name=model.name,
+            score=instance.score,
+            box=instance.box,
+            landmarks=landmarks,
+            cut_off=any(cut_sides(instance.box, size)),
+            parts=tuple(
+                part if positions is None else replace(part, position=positions[k]) for k, (part, _) in enumerate(parts)
+            ),
+            cuboid=placement.cuboid,
+            descriptive_class=descriptive_class,
+            probabilities=compositor.label_probabilities(instance) if self.probabilities else {},
         )
-
-    def _in_batches(self, function: Callable[[Sequence[_In]], list[_Out]], items: Sequence[_In]) -> list[_Out]:
-        """The function's answers for all items, in order, from as few batches as keep all threads busy."""
-        if not items:
-            return []
-        count = min(self._threads * math.ceil(len(items) / _BATCH / self._threads), len(items))
-        batches = [items[len(items) * k // count : len(items) * (k + 1) // count] for k in range(count)]
-        # This thread takes a share too, since waking another costs as much as a small step.
-        pool, step = self._pool, self._threads
-        futures = {k: pool.submit(function, batch) for k, batch in enumerate(batches) if pool and k % step}
-        own = {k: function(batches[k]) for k in range(0, count, step)}
-        return [answer for k in range(count) for answer in (own[k] if k in own else futures[k].result())]
 
     def _warm_up(self) -> None:
         """Run every stage on a tiny and on a huge made-up object, so that the first frame loads nothing."""
         image = np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8)
-        camera, box = Camera(fx=100.0, fy=100.0, cx=48.0, cy=48.0), (40, 40, 56, 56)
-        for indices, finder in self._finders:
-            for k, hypothesis in zip(indices, finder.warm_up(image), strict=True):
-                model, inspector = self.models[k], self._inspectors[k]
-                model.verifier(self._glances[k], image, [hypothesis])
+        camera, box, mask = Camera(fx=100.0, fy=100.0, cx=48.0, cy=48.0), (40, 40, 56, 56), np.ones((16, 16), bool)
+        for indices, propose in self._proposal_stages:
+            for k, hypothesis in zip(indices, propose.warm_up(image), strict=True):
+                self.models[k].verifier(self._verifier_features[k], image, [hypothesis])
                 for framed in box, (0, 0, 512, 512):
-                    own = inspector.segment(inspector.looks(image, np.array([framed])), [[]], self.method)[0]
-                    painter = self._painter(image, camera, self._legend.channel_shapes)
-                    mdl.unexplained(own.close_up.figure, own.close_up.window, painter.scene.instances)
-                    claim_pixels(own, image, painter.scene.instances, 1)
-                    mask = np.ones((16, 16), bool)
-                    painter.describe([Claim(id=1, model=model, score=1, segmentation=own, box=box, mask=mask)])
+                    rois = self._segmenters[k].features(image, np.array([framed]))
+                    segmentation = self._segmenters[k].segment(rois, [[]], self.method)[0]
+                    scene = self._label_map.empty_scene(96, 96, self._label_map.channel_shapes)
+                    candidate = Candidate(class_index=k, log_odds=0, segmentation=segmentation)
+                    accept([candidate], -1, image, scene.instances, use_mdl=True, final=self._final)
+                    instance = Instance(id=1, class_index=k, score=1, segmentation=segmentation, box=box, mask=mask)
+                    self._describe(image, camera, scene, [instance])
 
-    def _check_settings(self) -> None:
+    def _check_settings(self, channels: Sequence[str]) -> None:
         if not 0 <= self.min_score <= 1:
             raise InputError(f"expected a least score from 0 to 1, got {self.min_score}")
-        if self.min_height is not None and not LEAST_HEIGHT <= self.min_height < math.inf:
-            raise InputError(f"expected a least height of {LEAST_HEIGHT} px or more, got {self.min_height}")
-        if unknown := [name for name in self.channels if name not in self._legend.channel_shapes]:
-            raise InputError(f"expected channels among {list(self._legend.channel_shapes)}, got {unknown}")
+        if self.min_height is not None and not MIN_HEIGHT <= self.min_height < math.inf:
+            raise InputError(f"expected a least height of {MIN_HEIGHT} px or more, got {self.min_height}")
+        if unknown := [name for name in channels if name not in self._label_map.channel_shapes]:
+            raise InputError(f"expected channels among {list(self._label_map.channel_shapes)}, got {unknown}")
 
 
-def _finders(models: Sequence[Model], threads: int) -> list[tuple[list[int], Finder]]:
+def _proposal_stages(models: Sequence[Model], threads: int) -> list[tuple[list[int], ProposalStage]]:
     """One for each kind of features, with the indices of the models that it serves."""
     sharing: dict[str, list[int]] = {}
     for index, model in enumerate(models):
         sharing.setdefault(features_key(model.extractor), []).append(index)
     return [
-        (own, Finder(models[own[0]].extractor, [models[k].search for k in own], threads)) for own in sharing.values()
+        (group, ProposalStage(models[group[0]].extractor, [models[k].search for k in group], threads))
+        for group in sharing.values()
     ]
 
 
 def _log_odds(score: float) -> float:
-    score = max(score, LEAST_SCORE)
+    score = max(score, MIN_SCORE)
     return math.log(score / (1 - score)) if score < 1 else math.inf
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ism_perception.features.perceptron import Perceptron
 from ism_perception.ism.codebook import PATCH, VALUE_PATCH, Codebook, Matches, Occurrences
+from ism_perception.nn.mlp import MLP
 
 
 def occurrences(count, **fields):
@@ -22,7 +22,7 @@ def occurrences(count, **fields):
 def codebook(table):
     """Word k is the k-th unit vector."""
     count = int(table.words.max()) + 1
-    projection = Perceptron((np.eye(count + 1, dtype=np.float32),), (np.zeros(count + 1, np.float32),))
+    projection = MLP((np.eye(count + 1, dtype=np.float32),), (np.zeros(count + 1, np.float32),))
     return Codebook(projection=projection, words=np.eye(count, dtype=np.float32), occurrences=table)
 
 

@@ -1,4 +1,4 @@
-"""A drawn animal whose places are known, with close-ups of it, for the tests of outlines."""
+"""A drawn animal whose places are known, with ROI crops of it, for the tests of outlines."""
 
 from dataclasses import replace
 
@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from ism_perception.annotation import AnnotatedObject
-from ism_perception.arrays import bounding_box, region
-from ism_perception.closeup import CloseUp, Window
+from ism_perception.core.arrays import bounding_box, region
+from ism_perception.core.roi import RoiCrop, Window
+from ism_perception.core.scene import Landmarks
 from ism_perception.describe.description import Description
-from ism_perception.scene import Landmarks
 
 SIZE = (320, 260)
 
@@ -35,12 +35,12 @@ def creature(rng, *, mirrored=False, tail=None):
     return mask, places
 
 
-def close_up(mask, *, mirrored=False, box=None, size=(160, 128)):
+def crop(mask, *, mirrored=False, box=None, size=(160, 128)):
     """What an ISM with a blurred but right figure would give. Its descriptors say only how much figure is near."""
     window = Window.around(np.array(box or bounding_box(mask)), size, mirrored)
     sharp = window.sample(mask.astype(np.float32), smooth=True, fill=0)
     coarse, half = (cv2.resize(sharp, None, fx=1 / k, fy=1 / k, interpolation=cv2.INTER_AREA) for k in (8, 2))
-    return CloseUp(
+    return RoiCrop(
         window=window.resized((160, 128)),
         image=np.repeat(np.uint8(60 + 120 * sharp)[..., None], 3, 2),
         descriptors=np.dstack([coarse, cv2.blur(coarse, (3, 3))]),
@@ -49,14 +49,14 @@ def close_up(mask, *, mirrored=False, box=None, size=(160, 128)):
     )
 
 
-def without_figure(own):
-    return replace(own, figure=np.zeros_like(own.figure))
+def without_figure(item):
+    return replace(item, figure=np.zeros_like(item.figure))
 
 
 def training_set(masks):
     """The arguments of `train_outlines`."""
-    close_ups = [(k, close_up(mask, mirrored=side)) for k, mask in enumerate(masks) for side in (False, True)]
-    return [annotated(mask) for mask in masks], close_ups
+    crops = [(k, crop(mask, mirrored=side)) for k, mask in enumerate(masks) for side in (False, True)]
+    return [annotated(mask) for mask in masks], crops
 
 
 def ring(count, radii=(1, 1)):

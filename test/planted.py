@@ -3,9 +3,9 @@
 import numpy as np
 
 from ism_perception.annotation import DEPTH, PARTS, AnnotatedImage, AnnotatedObject, LabelSets
-from ism_perception.arrays import region
-from ism_perception.frame import Frame
-from ism_perception.scene import Detection, Landmarks, Scene
+from ism_perception.core.arrays import region
+from ism_perception.core.frame import Frame
+from ism_perception.core.scene import Detection, Landmarks, Scene
 
 SHAPE = (100, 200)
 NAMES = ("background", "body", "light", "wheel")

@@ -5,7 +5,7 @@ import pytest
 from planted import NAMES, SHAPE, find, photo, scene_of, thing
 
 from ism_perception import drawing
-from ism_perception.scene import Cuboid
+from ism_perception.core.scene import Cuboid
 
 BOX = (40, 40, 120, 90)
 IMAGE = np.full((*SHAPE, 3), 90, np.uint8)

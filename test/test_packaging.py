@@ -42,7 +42,7 @@ def wheel(tmp_path_factory):
 def requirements(wheel):
     metadata = message_from_bytes(wheel.read(next(name for name in wheel.namelist() if name.endswith("/METADATA"))))
     needed = (Requirement(line) for line in metadata.get_all("Requires-Dist") if "extra ==" not in line)
-    return {canonicalize_name(own.name): own for own in needed}
+    return {canonicalize_name(requirement.name): requirement for requirement in needed}
 
 
 def imported_names():

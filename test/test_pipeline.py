@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from ism_perception import Camera, InputError, Method, Model, Pipeline
-from ism_perception.arrays import bounding_box, region
+from ism_perception.core.arrays import bounding_box, region
 from ism_perception.evaluation.figures import Evaluation
-from ism_perception.features.perceptron import Perceptron
+from ism_perception.nn.mlp import MLP
 from ism_perception.render.traffic import street
 
 
@@ -47,26 +47,26 @@ def test_the_images_and_the_detections_agree(car, photos):
     frame = photos[0].frame
     scene = Pipeline(car, channels=["normals"], probabilities=True)(frame.image, frame.camera)
     on = scene.instances > 0
-    assert [own.id for own in scene.detections] == np.unique(scene.instances[on]).tolist() != []
+    assert [detection.id for detection in scene.detections] == np.unique(scene.instances[on]).tolist() != []
     for layer in (scene.parts > 0, np.isfinite(scene.depth), np.isfinite(scene.relative_depth)):
         assert np.array_equal(layer, on)
     assert np.linalg.norm(scene.channels["normals"][on], axis=1) == pytest.approx(1, abs=1e-3)
-    for own in scene.detections:
-        mask = scene.instances == own.id
-        assert own.box == bounding_box(mask)
-        assert own.probabilities["parts"].sum(2) == pytest.approx(1, abs=1e-3)
-        assert (own.probabilities["parts"].argmax(2) + 1 == scene.parts[region(own.box)])[
-            mask[region(own.box)]
+    for detection in scene.detections:
+        mask = scene.instances == detection.id
+        assert detection.box == bounding_box(mask)
+        assert detection.probabilities["parts"].sum(2) == pytest.approx(1, abs=1e-3)
+        assert (detection.probabilities["parts"].argmax(2) + 1 == scene.parts[region(detection.box)])[
+            mask[region(detection.box)]
         ].mean() > 0.9
-        assert np.array_equal(np.isfinite(own.landmarks.positions[:, 2]), own.landmarks.visible)
-        assert all((scene.parts[region(part.box)] == part.value).any() for part in own.parts)
+        assert np.array_equal(np.isfinite(detection.landmarks.positions[:, 2]), detection.landmarks.visible)
+        assert all((scene.parts[region(part.box)] == part.value).any() for part in detection.parts)
 
 
 def test_nothing_metric_is_invented_without_a_camera(pipeline, photos):
     scene = pipeline(photos[0].frame.image)
     assert np.isnan(scene.depth).all()
     assert np.isfinite(scene.relative_depth).any()
-    assert {own.position for own in scene.detections} == {None}
+    assert {detection.position for detection in scene.detections} == {None}
 
 
 def test_a_lower_score_only_adds_detections(car, pipeline, photos):
@@ -74,7 +74,9 @@ def test_a_lower_score_only_adds_detections(car, pipeline, photos):
     for photo in photos:
         few, many = pipeline(photo.frame.image), lenient(photo.frame.image)
         count = len(few.detections)
-        assert [own.score for own in few.detections] == [own.score for own in many.detections if own.score >= 0.5]
+        assert [detection.score for detection in few.detections] == [
+            detection.score for detection in many.detections if detection.score >= 0.5
+        ]
         assert np.array_equal(few.instances, np.where(many.instances <= count, many.instances, 0))
         added += len(many.detections) - count
     assert added
@@ -90,24 +92,24 @@ def test_threads_inside_and_outside_change_nothing(car, pipeline, photos):
 
 @pytest.mark.parametrize("scale", [0.25, 5])
 def test_an_object_of_any_size_is_found(car, photos, scale):
-    photo, own = max(((photo, own) for photo in photos for own in photo.objects), key=lambda pair: pair[1].mask.sum())
+    photo, obj = max(((photo, obj) for photo in photos for obj in photo.objects), key=lambda pair: pair[1].mask.sum())
     image = cv2.resize(photo.frame.image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     scene = Pipeline(car, min_height=20 if scale < 1 else None)(image)
     assert any(
-        np.allclose(np.array(found.box) / scale, own.box, atol=0.15 * len(own.mask)) for found in scene.detections
+        np.allclose(np.array(found.box) / scale, obj.box, atol=0.15 * len(obj.mask)) for found in scene.detections
     )
 
 
 def test_a_small_object_gets_the_small_close_up_on_the_full_grid(car, pipeline, photos):
     for box, detail in ((0, 0, 90, 60), car.small_detail), ((0, 0, 180, 120), car.detail):
-        close_up = pipeline.close_up(photos[0].frame.image, box)
-        assert close_up.image.shape[1::-1] == detail.size
-        assert (close_up.window.width, close_up.window.height) == car.detail.size
+        crop = pipeline.close_up(photos[0].frame.image, box)
+        assert crop.image.shape[1::-1] == detail.size
+        assert (crop.window.width, crop.window.height) == car.detail.size
 
 
 def test_a_close_up_follows_the_pipelines_method(car, pipeline, photos):
     image, box = photos[0].frame.image, photos[0].objects[0].box
-    blunt = Pipeline(car, method=Method(sharpen=False)).close_up(image, box).figure
+    blunt = Pipeline(car, method=Method(sharpen=False)).crop(image, box).figure
     sharp = pipeline.close_up(image, box).figure
     assert np.array_equal(blunt[::2], blunt[1::2])
     assert not np.array_equal(sharp[::2], sharp[1::2])
@@ -169,7 +171,7 @@ def test_a_mistyped_method_is_refused():
 
 
 def test_a_model_whose_stages_do_not_fit_is_refused(car):
-    network = Perceptron((np.zeros((7, 5), np.float32),), (np.zeros(5, np.float32),))
+    network = MLP((np.zeros((7, 5), np.float32),), (np.zeros(5, np.float32),))
     with pytest.raises(InputError, match="do not fit"):
         Pipeline(replace(car, verifier=replace(car.verifier, network=network)))
 

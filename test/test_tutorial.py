@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from ism_perception.camera import Camera
 from ism_perception.cli.main import main
+from ism_perception.core.camera import Camera
 from ism_perception.data.calibration import write_camera
 from ism_perception.data.records import read_records
 
@@ -84,7 +84,7 @@ def test_no_command_goes_untried():
 
 def test_training_shows_progress_and_ends_with_held_back_figures(followed):
     _, printed, _ = followed
-    assert re.search(r"Training 100%.*On held-back photos.*Mask IoU.*Wrote duck.ism", printed["train"], re.DOTALL)
+    assert re.search(r"Training 100%.*On validation photos.*Mask IoU.*Wrote duck.ism", printed["train"], re.DOTALL)
     assert re.search(
         r"Parts +beak, body\n.*Data sets +\S*ducks\n +Stated size +height, 0.08", printed["info"], re.DOTALL
     )

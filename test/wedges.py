@@ -4,14 +4,14 @@ import numpy as np
 import trimesh
 
 from ism_perception.annotation import AnnotatedImage, AnnotatedObject
-from ism_perception.arrays import bounding_box, region
-from ism_perception.camera import Camera
-from ism_perception.frame import Frame
+from ism_perception.core.arrays import bounding_box, region
+from ism_perception.core.camera import Camera
+from ism_perception.core.frame import Frame
+from ism_perception.core.scene import Cuboid
 from ism_perception.render.canvas import Viewpoint
 from ism_perception.render.fitting import draw_mesh
 from ism_perception.render.meshes import Mesh
 from ism_perception.render.surfaces import turn_about_z
-from ism_perception.scene import Cuboid
 
 CAMERA = Camera(fx=300, fy=300, cx=159.5, cy=119.5, size=(320, 240))
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from ism_perception.annotation import AnnotatedImage
-from ism_perception.arrays import Array, Box
 from ism_perception.cli import options
+from ism_perception.core.arrays import Array, Box
 from ism_perception.errors import InputError
 
 
@@ -40,16 +40,16 @@ def command(
 ) -> None:
     """Make a training set of what moves in front of a fixed camera.
 
-    INPUT is a video, a bag or a folder of frames in order. Look through DIR/sheets, then run the same command
+    INPUT is a video, a bag or a folder of frames in order. RoiFeatures through DIR/sheets, then run the same command
     with --drop to throw out bad objects.
     """
+    from ism_perception.annotate.motion.selection import MIN_SIDE, annotate, choose_frames, clean_movers
+    from ism_perception.annotate.motion.sheets import SHEETS, object_tiles, sheet_name, write_sheets
+    from ism_perception.annotate.motion.survey import SAMPLE, survey
     from ism_perception.cli.streaming import progress
     from ism_perception.data.native_writer import write_into
     from ism_perception.data.output_folder import output_folder
     from ism_perception.data.sources import open_frames
-    from ism_perception.motion.selection import MIN_SIDE, annotate, choose_frames, clean_movers
-    from ism_perception.motion.sheets import SHEETS, object_tiles, sheet_name, write_sheets
-    from ism_perception.motion.survey import SAMPLE, survey
 
     unwanted = _number_ranges(drop)
     for box in ignore:
@@ -86,7 +86,9 @@ def command(
         count = write_into(folder, annotated_frames())
         write_sheets(folder, tiles, [str(number) for number in numbers.values()])
     click.echo(f"Kept {len(numbers)} objects in {count} frames. Wrote {out}")
-    click.echo(f"Look through {out / SHEETS}, and repeat this command with --drop 3,17-19 to throw out bad ones.")
+    click.echo(
+        f"RoiFeatures through {out / SHEETS}, and repeat this command with --drop 3,17-19 to throw out bad ones."
+    )
     click.echo(f"Then: ism train {shlex.quote(str(out))} --name NAME --out NAME.ism")
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from ism_perception.cli.options import EXISTING, OUTPUT, class_option, overwrite_option
+from ism_perception.core.files import atomic_file
 from ism_perception.errors import InputError
-from ism_perception.files import atomic_file
 
 SHEET = Path("ism-check.jpg")
 MAX_TILES = 200

@@ -13,7 +13,7 @@ from ism_perception.cli import options
 from ism_perception.errors import InputError
 
 if TYPE_CHECKING:
-    from ism_perception.arrays import Array
+    from ism_perception.core.arrays import Array
     from ism_perception.describe.collection import Collection
     from ism_perception.describe.similarity import By
     from ism_perception.model import Model
@@ -139,13 +139,18 @@ def classify(
     if source:
         least = min_score or (SURE_SCORE if each else PRESUMED_SCORE)
         collection = _open(model, source, {**finding, "min_score": least})
-        if not min_score and (weak := [frame for frame, own in collection.best().items() if own.score < SURE_SCORE]):
+        if not min_score and (
+            weak := [frame for frame, instance in collection.best().items() if instance.score < SURE_SCORE]
+        ):
             logger.warning("%s may show no %s; --min-score 0.5 gives them no label", listing(sorted(weak)), model.name)
         if each:
-            rows = ((own.frame, own.id, description.apply(own.landmarks)[1]) for own in collection.instances)
+            rows = (
+                (instance.frame, instance.id, description.apply(instance.landmarks)[1])
+                for instance in collection.instances
+            )
             _write_table(out, ("frame", "id", "label"), rows)
         else:
-            best = {frame: description.apply(own.landmarks)[1] for frame, own in collection.best().items()}
+            best = {frame: description.apply(instance.landmarks)[1] for frame, instance in collection.best().items()}
             _write_table(out, ("frame", "label"), ((frame, best.get(frame)) for frame in collection.frames))
     if save:
         model.save(save)
@@ -188,7 +193,7 @@ def query(
     answer([], description, questions, where)  # a slip in typing shows before the input is searched
     camera = read_camera(camera_info) if camera_info else None
     instances = _open(model, source, {**finding, "camera": camera}).instances
-    passed, columns = answer([own.landmarks for own in instances], description, questions, where)
+    passed, columns = answer([instance.landmarks for instance in instances], description, questions, where)
     rows = zip(passed, *(column.tolist() for column in columns.values()), strict=True)
     _write_table(out, ("frame", "id", *columns), ((instances[k].frame, instances[k].id, *rest) for k, *rest in rows))
 
@@ -231,12 +236,12 @@ def search(
         origin = _open(model, Path(like), {"min_score": finding["min_score"]}) if Path(like).is_file() else collection
         target = origin.find(like if origin is collection else origin.frames[0])
         matches = similarity.search(collection, target, chosen, by=by, origin=origin)
-        rows = ((own.frame, own.id, distance) for own, distance in matches)
+        rows = ((instance.frame, instance.id, distance) for instance, distance in matches)
         _write_table(folder / "matches.csv", ("frame", "id", "distance"), rows)
         if _has_pictures(collection):
-            shown = [own for own, _ in matches[:top]]
+            shown = [instance for instance, _ in matches[:top]]
             tiles = outline_tiles(origin, [target], chosen) + outline_tiles(collection, shown, chosen)
-            captions = [f"like {target}", *(f"{own}  {distance:.3g}" for own, distance in matches[:top])]
+            captions = [f"like {target}", *(f"{instance}  {distance:.3g}" for instance, distance in matches[:top])]
             _write_picture(folder / "matches.jpg", contact_sheet(tiles, captions))
     click.echo(f"Ranked {len(matches)} by {by}. Wrote {out}")
 
@@ -279,12 +284,18 @@ def cluster(
     with output_folder(out, marker="groups.csv", overwrite=overwrite, source=source) as folder:
         collection = _open(model, source, finding)
         found = dict(enumerate(similarity.cluster(collection, groups, chosen, by=by, seed=seed), 1))
-        rows = ((own.frame, own.id, number, distance) for number, group in found.items() for own, distance in group)
+        rows = (
+            (instance.frame, instance.id, number, distance)
+            for number, group in found.items()
+            for instance, distance in group
+        )
         _write_table(folder / "groups.csv", ("frame", "id", "group", "distance"), rows)
         if _has_pictures(collection):
-            tiles = iter(outline_tiles(collection, [own for group in found.values() for own, _ in group[:top]], chosen))
+            tiles = iter(
+                outline_tiles(collection, [instance for group in found.values() for instance, _ in group[:top]], chosen)
+            )
             for number, group in found.items():
-                captions = [str(own) for own, _ in group[:top]]
+                captions = [str(instance) for instance, _ in group[:top]]
                 _write_picture(folder / f"group-{number}.jpg", contact_sheet([next(tiles) for _ in captions], captions))
     click.echo(f"Groups of {', '.join(str(len(group)) for group in found.values())} by {by}. Wrote {out}")
 
@@ -304,8 +315,8 @@ def _has_pictures(collection: "Collection") -> bool:
 
 
 def _write_table(out: Path | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from ism_perception.core.files import atomic_file
     from ism_perception.describe.tables import write_table
-    from ism_perception.files import atomic_file
 
     if out is None:
         write_table(sys.stdout, header, rows)
@@ -317,7 +328,7 @@ def _write_table(out: Path | None, header: Sequence[str], rows: Iterable[Sequenc
 def _write_picture(out: Path, picture: "Array") -> None:
     import cv2
 
-    from ism_perception.files import atomic_file
+    from ism_perception.core.files import atomic_file
 
     if out.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise InputError(f"{out}: expected a name that ends in .png or .jpg")

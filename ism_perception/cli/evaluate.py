@@ -10,7 +10,7 @@ import click
 
 from ism_perception.annotation import AnnotatedImage
 from ism_perception.cli import options
-from ism_perception.frame import MAX_SIDE
+from ism_perception.core.frame import MAX_SIDE
 
 logger = logging.getLogger(__name__)
 

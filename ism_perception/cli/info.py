@@ -41,7 +41,7 @@ def held_back(model: "Model") -> str:
     if not isinstance(figures, dict):
         return "No photo was held back, so there are no figures. `ism evaluate` measures a model on other photos."
     numbers = {key: value for key, value in figures.items() if isinstance(value, int | float)}
-    return f"On held-back photos\n{summary(numbers)}"
+    return f"On validation photos\n{summary(numbers)}"
 
 
 def _contents(model: "Model") -> dict[str, Any]:
@@ -58,7 +58,9 @@ def _contents(model: "Model") -> dict[str, Any]:
         "min_height": model.min_height,
         "landmarks_of_each_view": [len(shape.mean) for shape in model.outlines.shapes],
         "named_landmarks": sorted({name for names in description.names for name in names if name}),
-        "descriptive_classes": sorted({label for own in description.classifiers if own for label in own.labels}),
+        "descriptive_classes": sorted(
+            {label for classifier in description.classifiers if classifier for label in classifier.labels}
+        ),
         "codebook_words": sum(len(codebook.words) for codebook in codebooks),
         "occurrences": sum(len(codebook.occurrences.words) for codebook in codebooks),
         "backbone": backbone and backbone.hub_id,
@@ -72,7 +74,7 @@ def _table(facts: dict[str, Any]) -> str:
 
 def _words(value: Any) -> str:
     if isinstance(value, dict):
-        return "; ".join(f"{key}: {_words(own)}" for key, own in value.items()) or "none"
+        return "; ".join(f"{key}: {_words(item)}" for key, item in value.items()) or "none"
     if isinstance(value, list | tuple):
         return ", ".join(map(_words, value)) or "none"
     if isinstance(value, bool):

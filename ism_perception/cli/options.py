@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ism_perception.frame import MAX_SIDE
+from ism_perception.core.frame import MAX_SIDE
 
 
 class Number(click.FloatRange):

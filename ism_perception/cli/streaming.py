@@ -6,11 +6,11 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from ism_perception.camera import Mounting
+from ism_perception.core.camera import Mounting
+from ism_perception.core.frame import Frame
+from ism_perception.core.scene import Scene
 from ism_perception.errors import InputError
-from ism_perception.frame import Frame
 from ism_perception.pipeline import Pipeline
-from ism_perception.scene import Scene
 from ism_perception.tracking import Tracker
 
 Item = TypeVar("Item")

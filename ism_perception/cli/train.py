@@ -8,8 +8,8 @@ from typing import Literal
 import click
 
 from ism_perception.cli import options
+from ism_perception.core.files import atomic_file
 from ism_perception.errors import InputError
-from ism_perception.files import atomic_file
 
 
 @click.command("train")

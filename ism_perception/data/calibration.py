@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from ism_perception.camera import Camera, Mounting
+from ism_perception.core.camera import Camera, Mounting
 from ism_perception.data.text import expecting, read_yaml
 from ism_perception.errors import InputError
 

@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 
 from ism_perception.annotation import BACKGROUND, DEPTH, PARTS, AnnotatedImage, AnnotatedObject, LabelSets
-from ism_perception.arrays import Array, bounding_box, box_areas
-from ism_perception.camera import Camera
+from ism_perception.core.arrays import Array, bounding_box, box_areas
+from ism_perception.core.camera import Camera
 from ism_perception.data.layers import Problems
 from ism_perception.data.text import listing
 from ism_perception.errors import InputError
@@ -32,7 +32,7 @@ class Findings:
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
-    _doubts: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    _deviations: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     _channels: Counter[str] = field(default_factory=Counter)
     _kinds: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     _parts: Counter[str] = field(default_factory=Counter)
@@ -57,14 +57,14 @@ class Findings:
             self.warnings += [record.getMessage() for record in keeper.buffer]
 
     def add(self, annotated: AnnotatedImage) -> bool:
-        """Look at one photo, and return whether something about it is doubtful."""
+        """RoiFeatures at one photo, and return whether something about it is doubtful."""
         name, camera = annotated.frame.name, annotated.frame.camera
         self.counts.update(photos=1, objects=len(annotated.objects), calibrated=camera is not None)
-        doubts = set(_doubts(annotated))
+        doubts = set(_deviations(annotated))
         if (twin := self._digests.setdefault(hashlib.sha256(annotated.frame.image.data).digest(), name)) != name:
-            self._doubts["the same picture twice"].append(f"{name} = {twin}")
+            self._deviations["the same picture twice"].append(f"{name} = {twin}")
         for doubt in sorted(doubts):
-            self._doubts[doubt].append(name)
+            self._deviations[doubt].append(name)
         for found in annotated.objects:
             self.counts["masks"] += found.mask is not None
             self._heights.append(found.box[3] - found.box[1])
@@ -87,8 +87,10 @@ class Findings:
             odd = [
                 name for name, _, height in self._metres if not 1 / _ODD_SIZE_RATIO < height / usual < _ODD_SIZE_RATIO
             ]
-            self._doubts["depth gives an object a size far from the others'; is it in millimetres?"] = odd
-        self.warnings += [f"{doubt}: {listing(dict.fromkeys(names))}" for doubt, names in self._doubts.items() if names]
+            self._deviations["depth gives an object a size far from the others'; is it in millimetres?"] = odd
+        self.warnings += [
+            f"{doubt}: {listing(dict.fromkeys(names))}" for doubt, names in self._deviations.items() if names
+        ]
         for channel, kinds in self._kinds.items():
             if len(kinds) > 1:
                 found = listing(f"{kind} in {name}" for kind, name in kinds.items())
@@ -121,7 +123,7 @@ class Findings:
         return lines
 
 
-def _doubts(annotated: AnnotatedImage) -> Iterator[str]:
+def _deviations(annotated: AnnotatedImage) -> Iterator[str]:
     if not annotated.objects:
         yield "no object is marked, so the whole photo may be taken for background"
     for found in annotated.objects:

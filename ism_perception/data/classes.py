@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ism_perception.arrays import Array, bounding_box
+from ism_perception.core.arrays import Array, bounding_box
 from ism_perception.data.text import listing
 from ism_perception.errors import InputError
 

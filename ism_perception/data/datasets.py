@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar, overload
 
 from ism_perception.annotation import AnnotatedImage
+from ism_perception.core.frame import Frame
 from ism_perception.data.bags.storage import is_bag
 from ism_perception.data.bags.truth import GroundTruth
 from ism_perception.data.folders import choose_split, list_folders, name_of
@@ -15,7 +16,6 @@ from ism_perception.data.formats import coco, kitti, labelme, native, voc, yolo
 from ism_perception.data.images import list_images, read_image
 from ism_perception.data.layers import NoAnnotations, Sample, annotated_image, cut_objects
 from ism_perception.errors import InputError
-from ism_perception.frame import Frame
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ def open_backgrounds(folder: Path | str) -> Sequence[Frame]:
 
 
 def _find(folder: Path, class_name: str | None, split: str, depth: int = 2) -> list[Sample] | None:
-    """Look in `folder`, then in its split, or in the one folder that unpacking an archive left in it."""
+    """RoiFeatures in `folder`, then in its split, or in the one folder that unpacking an archive left in it."""
     for reader in (native, kitti, voc, coco, yolo):
         if (samples := reader.find(folder, class_name, split)) is not None:
             return samples

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ism_perception.annotation import BACKGROUND, AnnotatedImage, AnnotatedObject, LabelSets
-from ism_perception.arrays import Array, region
+from ism_perception.core.arrays import Array, region
 from ism_perception.data.label_images import IGNORE_16_BIT, UNKNOWN
 from ism_perception.data.records import cuboid_record
 from ism_perception.errors import InputError

@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
+from ism_perception.core.frame import MAX_PIXELS, check_frame_size
 from ism_perception.data.folders import list_files
 from ism_perception.errors import InputError
-from ism_perception.frame import MAX_PIXELS, check_frame_size
 
 # HEIC cannot be decoded. It is listed so that such a photo gets a message instead of being passed over.
 IMAGE_SUFFIXES = frozenset(

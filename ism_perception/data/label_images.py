@@ -9,7 +9,7 @@ from typing import IO
 import cv2
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.data.images import open_picture, orientation_of, upright
 from ism_perception.data.text import expecting
 from ism_perception.errors import InputError

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ism_perception.annotation import BACKGROUND, PARTS, AnnotatedImage, AnnotatedObject, LabelSets
-from ism_perception.arrays import Array, bounding_box, region
-from ism_perception.camera import Camera
+from ism_perception.core.arrays import Array, bounding_box, region
+from ism_perception.core.camera import Camera
+from ism_perception.core.frame import Frame
 from ism_perception.data.images import Photo
 from ism_perception.data.label_images import UNKNOWN
 from ism_perception.errors import InputError
-from ism_perception.frame import Frame
 
 BODY = "body"
 """The part that the rest of an object is, where only some parts are drawn."""

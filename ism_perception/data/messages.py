@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from rosbags.image.image import ENCODINGMAP, convert_color
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
+from ism_perception.core.frame import check_frame_size
 from ism_perception.data.images import open_picture, to_8_bits, to_bgr
 from ism_perception.errors import InputError
-from ism_perception.frame import check_frame_size
 
 # What cv_bridge calls an OpenCV image when its publisher names no encoding.
 _ALIASES = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8"}

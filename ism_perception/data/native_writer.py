@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ism_perception.annotation import AnnotatedImage
+from ism_perception.core.files import atomic_folder
 from ism_perception.data.flatten import Flattener
 from ism_perception.data.output_folder import NativeFolder
-from ism_perception.files import atomic_folder
 
 
 def write_dataset(folder: Path | str, images: Iterable[AnnotatedImage], *, overwrite: bool = False) -> int:

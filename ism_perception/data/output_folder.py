@@ -12,16 +12,16 @@ import cv2
 import numpy as np
 
 from ism_perception.annotation import DEPTH, PARTS
-from ism_perception.arrays import Array
-from ism_perception.camera import Camera
+from ism_perception.core.arrays import Array
+from ism_perception.core.camera import Camera
+from ism_perception.core.files import atomic_folder
+from ism_perception.core.frame import Frame
 from ism_perception.data.calibration import write_camera
 from ism_perception.data.folders import file_name
 from ism_perception.data.formats.native import CALIBRATION, CHANNELS, CLASSES
 from ism_perception.data.label_images import IGNORE_16_BIT, UNKNOWN
 from ism_perception.data.text import read_json, write_names
 from ism_perception.errors import InputError
-from ism_perception.files import atomic_folder
-from ism_perception.frame import Frame
 
 MANIFEST = ".ism-output.json"
 

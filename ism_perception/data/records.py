@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ism_perception.arrays import Array, Box
+from ism_perception.core.arrays import Array, Box
+from ism_perception.core.scene import Cuboid, Detection, Landmarks, Part
 from ism_perception.data.text import expecting
 from ism_perception.errors import InputError
-from ism_perception.scene import Cuboid, Detection, Landmarks, Part
 
 DETECTIONS = "detections.jsonl"
 Record = dict[str, Any]

@@ -10,7 +10,9 @@ import numpy as np
 from PIL import Image
 
 from ism_perception.annotation import DEPTH, PARTS
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
+from ism_perception.core.frame import Frame
+from ism_perception.core.scene import Scene
 from ism_perception.data.folders import file_name, list_folders
 from ism_perception.data.formats.native import CHANNELS, CLASSES
 from ism_perception.data.label_images import read_depth, read_instances, read_labels, read_values
@@ -18,8 +20,6 @@ from ism_perception.data.output_folder import NativeFolder, millimetres, output_
 from ism_perception.data.records import DETECTIONS, detection_record, read_records, record_detection
 from ism_perception.data.text import expecting, read_names
 from ism_perception.data.threads import write_behind
-from ism_perception.frame import Frame
-from ism_perception.scene import Scene
 
 RELATIVE_DEPTH = "relative_depth"
 RELATIVE_DEPTH_ZERO = 32_768

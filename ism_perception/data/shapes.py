@@ -13,14 +13,14 @@ import cv2
 import numpy as np
 
 from ism_perception.annotation import BACKGROUND, PARTS, LabelSets
-from ism_perception.arrays import Array, bounding_box
+from ism_perception.core.arrays import Array, bounding_box
+from ism_perception.core.frame import MAX_SIDE
 from ism_perception.data.classes import PHOTOS_A_LABEL, Region, choose_roles, leave_gaps, thumbnail
 from ism_perception.data.folders import name_of
 from ism_perception.data.images import Photo, upright
 from ism_perception.data.layers import BODY, Layers, Sample, is_background, label_sets
 from ism_perception.data.text import MAX_NAMES, expecting
 from ism_perception.errors import InputError
-from ism_perception.frame import MAX_SIDE
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from ism_perception.camera import Camera
+from ism_perception.core.camera import Camera
+from ism_perception.core.frame import Frame
 from ism_perception.data.bags.frames import bag_frames, choose_topic
 from ism_perception.data.bags.storage import Bag, is_bag
 from ism_perception.data.folders import by_name, list_files, list_folders, name_of, single
@@ -18,7 +19,6 @@ from ism_perception.data.text import listing
 from ism_perception.data.threads import read_ahead
 from ism_perception.data.video import VIDEO_SUFFIXES, count_frames, video_frames
 from ism_perception.errors import InputError
-from ism_perception.frame import Frame
 
 logger = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import cv2
 
+from ism_perception.core.frame import Frame, check_frame_size
 from ism_perception.errors import InputError
-from ism_perception.frame import Frame, check_frame_size
 
 logger = logging.getLogger(__name__)
 

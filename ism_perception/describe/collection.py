@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from ism_perception.arrays import Array
-from ism_perception.camera import Camera
+from ism_perception.core.arrays import Array
+from ism_perception.core.camera import Camera
+from ism_perception.core.scene import Landmarks
 from ism_perception.data.output_folder import recorded_source
 from ism_perception.data.records import DETECTIONS, read_records, record_detection
 from ism_perception.data.sources import open_frames
 from ism_perception.data.text import expecting
 from ism_perception.describe.description import Description
 from ism_perception.errors import InputError
-from ism_perception.scene import Landmarks
 
 if TYPE_CHECKING:
     from ism_perception.model import Model
@@ -50,11 +50,11 @@ class Collection:
 
     def best(self) -> dict[str, Instance]:
         """The instance with the highest score in each frame that has one."""
-        return {own.frame: own for own in sorted(self.instances, key=lambda own: own.score)}
+        return {instance.frame: instance for instance in sorted(self.instances, key=lambda instance: instance.score)}
 
     def find(self, text: str) -> Instance:
         """The instance ``FRAME:ID``, or the best one of ``FRAME``."""
-        found = self.best().get(text) or next((own for own in self.instances if str(own) == text), None)
+        found = self.best().get(text) or next((instance for instance in self.instances if str(instance) == text), None)
         if found is None:
             example = f", such as {self.instances[0]}" if self.instances else ", but it has none"
             raise InputError(f"{self.path}: expected FRAME or FRAME:ID of a detection in it{example}; got {text!r}")
@@ -65,8 +65,8 @@ class Collection:
         if self.source is None:
             raise InputError(f"{self.path}: {NO_PICTURES}")
         waiting: dict[str, list[int]] = {}
-        for index, own in enumerate(instances):
-            waiting.setdefault(own.frame, []).append(index)
+        for index, instance in enumerate(instances):
+            waiting.setdefault(instance.frame, []).append(index)
         for frame in open_frames(self.source, topic=self.topic, only=set(waiting)):
             yield from ((index, frame.image) for index in waiting.pop(frame.name, ()))
             if not waiting:
@@ -113,9 +113,9 @@ def open_collection(
             )
         )
     names, instances = [], []
-    for name, own in found:
+    for name, detection in found:
         names.append(name)
-        instances += own
+        instances += detection
     return Collection(path=path, frames=names, instances=instances, source=source, topic=topic)
 
 
@@ -124,14 +124,14 @@ def _read(folder: Path, model: "Model", min_score: float) -> Iterator[tuple[str,
     for record in read_records(folder):
         name, instances = record["frame"], []
         with expecting(folder / DETECTIONS, f"the detections of frame {name!r}"):
-            for own in record["detections"]:
-                classes.add(own["class"])
-                if own["class"] == model.name and own["score"] >= min_score:
-                    landmarks = record_detection(own).landmarks
+            for detection in record["detections"]:
+                classes.add(detection["class"])
+                if detection["class"] == model.name and detection["score"] >= min_score:
+                    landmarks = record_detection(detection).landmarks
                     description.check(landmarks)
                     if not np.isfinite(landmarks.points).all():
                         raise ValueError("an outline has a point that is no number")
-                    instances.append(Instance(name, int(own["id"]), own["score"], landmarks))
+                    instances.append(Instance(name, int(detection["id"]), detection["score"], landmarks))
         yield name, instances
     if classes and model.name not in classes:
         raise InputError(f"{folder}: expected detections of {model.name!r}, got none; use the model that found them")

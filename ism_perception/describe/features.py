@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.scene import Landmarks
+from ism_perception.core.arrays import Array
+from ism_perception.core.scene import Landmarks
+from ism_perception.loops.classifier import normalised
 
 Part = Sequence[Array]
 """For each view of a model, the numbers of the part's landmarks, in order; empty where the view lacks the part."""
@@ -15,16 +16,6 @@ Part = Sequence[Array]
 def whole(counts: Sequence[int]) -> Part:
     """The part that is the whole outline, for views with these numbers of landmarks."""
     return [np.arange(count) for count in counts]
-
-
-def normalised(points: Array, mirrored: Array) -> Array:
-    """(M, N, 2) points without their place, size and (M,) mirroring: centred, at an rms radius of 1.
-
-    They are not turned upright, because an aeroplane that climbs differs from one that does not.
-    """
-    centred = points - points.mean(1, keepdims=True)
-    centred[mirrored, :, 0] *= -1
-    return centred / np.maximum(np.sqrt((centred**2).sum(2).mean(1)), 1e-6)[:, None, None]
 
 
 def shape_features(outlines: Sequence[Landmarks], part: Part) -> Array:

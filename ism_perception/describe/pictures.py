@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ism_perception import drawing
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.describe.collection import Collection, Instance
 from ism_perception.describe.description import Description
 from ism_perception.describe.features import Part

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
+from ism_perception.core.scene import Landmarks
 from ism_perception.describe.description import Description
 from ism_perception.errors import InputError
-from ism_perception.scene import Landmarks
 
 _UNITS = {"x": ("px", "m"), "y": ("px", "m"), "z": ("m",), "distance": ("px", "%", "m"), "angle": ("deg",)}
 _LANDMARKS = {"position": 1, "x": 1, "y": 1, "z": 1, "distance": 2, "angle": 3}
@@ -38,7 +38,7 @@ class Measure:
     def of(self, outlines: Sequence[Landmarks], description: Description) -> Array:
         """(M,) values; NaN where a landmark is hidden or not in the view, and for metres without depth."""
         numbers = [description.find(landmark) for landmark in self.landmarks]
-        views = {view: [own[view] for own in numbers] for view in set.intersection(*map(set, numbers))}
+        views = {view: [number[view] for number in numbers] for view in set.intersection(*map(set, numbers))}
         if not views:
             raise InputError(f"expected landmarks of one view, got {', '.join(self.landmarks)}")
         points = np.full((len(outlines), len(numbers), 3 if self.unit == "m" else 2), np.nan)
@@ -63,7 +63,7 @@ def parse_question(text: str) -> list[Measure]:
     if _LANDMARKS.get(kind) != len(landmarks):
         raise InputError(f"expected position(A), x(A), y(A), z(A), distance(A, B) or angle(A, B, C), got {text!r}")
     measures = [
-        Measure(own, landmarks, unit) for own in ("xyz" if kind == "position" else [kind]) for unit in _UNITS[own]
+        Measure(axis, landmarks, unit) for axis in ("xyz" if kind == "position" else [kind]) for unit in _UNITS[axis]
     ]
     return sorted(measures, key=lambda measure: measure.unit == "m")
 

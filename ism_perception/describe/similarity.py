@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.describe.collection import Collection, Instance
 from ism_perception.describe.features import Part, colour_feature, shape_features
 from ism_perception.errors import InputError
@@ -26,7 +26,9 @@ def search(
     if not len(part[view]):
         raise InputError(f"{like} is in view {view}, which lacks this part; name the part's landmarks in that view")
     others = [
-        own for own in _having(collection, part) if own is not like and (by != "shape" or own.landmarks.view == view)
+        instance
+        for instance in _having(collection, part)
+        if instance is not like and (by != "shape" or instance.landmarks.view == view)
     ]
     target = _features(origin or collection, [like], part, by)
     return _ranked(others, np.linalg.norm(_features(collection, others, part, by) - target, axis=1))
@@ -46,11 +48,13 @@ def cluster(collection: Collection, groups: int, part: Part, *, by: By = "shape"
     means = KMeans(groups, n_init=4, random_state=seed).fit(features)
     distances = np.linalg.norm(features - means.cluster_centers_[means.labels_], axis=1)
     members = (np.flatnonzero(means.labels_ == group) for group in range(groups))
-    return sorted((_ranked([instances[k] for k in own], distances[own]) for own in members), key=len, reverse=True)
+    return sorted(
+        (_ranked([instances[k] for k in member], distances[member]) for member in members), key=len, reverse=True
+    )
 
 
 def _having(collection: Collection, part: Part) -> list[Instance]:
-    return [own for own in collection.instances if len(part[own.landmarks.view])]
+    return [instance for instance in collection.instances if len(part[instance.landmarks.view])]
 
 
 def _ranked(instances: Sequence[Instance], distances: Array) -> list[Match]:
@@ -59,7 +63,7 @@ def _ranked(instances: Sequence[Instance], distances: Array) -> list[Match]:
 
 def _features(collection: Collection, instances: Sequence[Instance], part: Part, by: By) -> Array:
     if by == "shape":
-        return shape_features([own.landmarks for own in instances], part)
+        return shape_features([instance.landmarks for instance in instances], part)
     colours = np.empty((len(instances), 3))
     for index, image in collection.pictures(instances):
         colours[index] = colour_feature(image, instances[index].landmarks, part)

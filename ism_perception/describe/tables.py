@@ -99,7 +99,7 @@ def match_frames(typed: Iterable[str], frames: Sequence[str]) -> dict[str, str]:
     for name in typed:
         file = PureWindowsPath(name)
         stem = file.stem if file.suffix.lower() in IMAGE_SUFFIXES else file.name
-        found = [own for own in (name, stem) if own in exact][:1] or alike.get(key(stem), [])
+        found = [key for key in (name, stem) if key in exact][:1] or alike.get(key(stem), [])
         if len(found) != 1:
             raise InputError(f"expected one of the frames {listing(found or frames, 3)}, got {name!r}")
         matches[name] = found[0]

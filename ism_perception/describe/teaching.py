@@ -34,7 +34,11 @@ def teach(model: Model, examples: Path | str, labels: Path | str, *, progress: b
         description = Description.of(model).with_classifier(
             [best[frame].landmarks for frame in found],
             [labelled[frame] for frame in found],
-            [own.landmarks for own in collection.instances if own.frame not in labelled and own.score >= SURE_SCORE],
+            [
+                instance.landmarks
+                for instance in collection.instances
+                if instance.frame not in labelled and instance.score >= SURE_SCORE
+            ],
         )
     if missed := [frame for frame in labelled if frame not in best]:
         logger.warning("%s: no %s is found in %s, so these are left out", labels, model.name, listing(missed))

@@ -8,8 +8,8 @@ import numpy as np
 
 from ism_perception import drawing
 from ism_perception.annotation import AnnotatedImage
-from ism_perception.arrays import Array
-from ism_perception.scene import Scene
+from ism_perception.core.arrays import Array
+from ism_perception.core.scene import Scene
 
 PICTURE_SIZE = 800, 480
 DIFFERENCES = {"missed": (60, 60, 240), "not the object": (40, 200, 255), "wrong part": (255, 110, 200)}

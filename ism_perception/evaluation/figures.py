@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from ism_perception.annotation import PARTS, AnnotatedImage, AnnotatedObject
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
+from ism_perception.core.scene import Detection, Scene
 from ism_perception.errors import InputError
 from ism_perception.evaluation import metres, shapes
 from ism_perception.evaluation.cases import WorstCases
 from ism_perception.evaluation.matching import Matching, covered, match
 from ism_perception.evaluation.parts import PartTable
 from ism_perception.evaluation.tallies import Identities, Ranking, Tally
-from ism_perception.scene import Detection, Scene
 
 RANKING_SCORE = 0.01
 """The `min_score` to detect with, so that average precision sees the whole curve."""

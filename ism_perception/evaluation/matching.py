@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ism_perception.annotation import AnnotatedImage, AnnotatedObject
-from ism_perception.arrays import Array, box_ious, region
-from ism_perception.scene import Detection, Scene
+from ism_perception.core.arrays import Array, box_ious, region
+from ism_perception.core.scene import Detection, Scene
 
 MIN_OVERLAP = 0.5
 """The intersection over union of two boxes from which they are the same object."""

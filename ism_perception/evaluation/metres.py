@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from ism_perception.annotation import DEPTH, AnnotatedObject
-from ism_perception.arrays import region
-from ism_perception.scene import Cuboid, Detection, Scene
-from ism_perception.transfer.metric.model import cut_sides
+from ism_perception.core.arrays import region
+from ism_perception.core.scene import Cuboid, Detection, Scene
+from ism_perception.pose.model import cut_sides
 
 MIN_DEPTH_PIXELS = 50
 MAX_RELIEF = 3.15

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ism_perception.annotation import BACKGROUND, PARTS, LabelSets
-from ism_perception.arrays import Array, region
+from ism_perception.core.arrays import Array, region
 from ism_perception.evaluation.matching import Matching
 
 _UNKNOWN, _GROUND = 0, 1
@@ -37,8 +37,8 @@ class PartTable:
                 for value, names in enumerate(labels.sets):
                     self.renamed |= {name: in_model_words(name, part_names) for name in names}
                     row_of_value[value] = rows.setdefault(frozenset(map(self.renamed.__getitem__, names)), len(rows))
-            own = row_of_value[labels.values] if isinstance(labels, LabelSets) else _UNKNOWN
-            np.copyto(view, own, where=True if item.mask is None else item.mask)
+            true_rows = row_of_value[labels.values] if isinstance(labels, LabelSets) else _UNKNOWN
+            np.copyto(view, true_rows, where=True if item.mask is None else item.mask)
         self._sets = list(rows)
         self._allowed = np.array([[not names or name in names for name in part_names] for names in rows])
         cells = true * len(part_names) + parts * found

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ism_perception.annotation import AnnotatedObject
-from ism_perception.arrays import Array, outer_contour, region
+from ism_perception.core.arrays import Array, outer_contour, region
 
 MAX_OUTLINE_RMS = 20.0
 """What a missed object costs, and the most that a bad outline does, so that one photo cannot rule the mean."""

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 
 SCORE_DECIMALS = 4
 

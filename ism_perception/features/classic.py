@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.kernels import kernel
+from ism_perception.core.arrays import Array
+from ism_perception.jit.kernels import kernel
 
 RADIUS = 6.0
 """A descriptor's radius, in units of its point's sigma."""

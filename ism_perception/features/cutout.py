@@ -2,8 +2,8 @@
 
 import cv2
 
-from ism_perception.arrays import Array, region
-from ism_perception.closeup import Window
+from ism_perception.core.arrays import Array, region
+from ism_perception.core.roi import Window
 from ism_perception.features.pyramid import resized
 
 _BEYOND_THE_FRAME = (104, 116, 124)

@@ -1,20 +1,20 @@
-"""One pass of an extractor, with the perceptrons that a model applies to each of its cells."""
+"""One pass of an extractor, with the MLPs that a model applies to each of its cells."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.features.extractors import ALIGNMENT, Extractor, column_widths, places
-from ism_perception.features.graph import Graph
-from ism_perception.features.perceptron import Perceptron
 from ism_perception.features.sampling import add_enlarged
+from ism_perception.nn.graph import Graph
+from ism_perception.nn.mlp import MLP
 
 _BATCH_PIXELS = 80_000  # The maps of many more would not stay in the processor's cache.
 
 
 class Describer:
-    """From a BGR image to (H, W, D) maps: the outputs of each (perceptron, stride) in `heads`, then raw `strides`.
+    """From a BGR image to (H, W, D) maps: the outputs of each (MLP, stride) in `heads`, then raw `strides`.
 
     If all images have one (width, height) `size`, the heads are also told each cell's `places`.
     """
@@ -23,7 +23,7 @@ class Describer:
         self,
         extractor: Extractor,
         *,
-        heads: Sequence[tuple[Perceptron, int]] = (),
+        heads: Sequence[tuple[MLP, int]] = (),
         strides: Sequence[int] = (),
         size: tuple[int, int] | None = None,
         threads: int = 1,
@@ -51,7 +51,7 @@ class Describer:
 
 
 class _Head:
-    """A perceptron over each cell's column of the maps in `widths`, and over (H, W, N) `fixed` further inputs.
+    """An MLP over each cell's column of the maps in `widths`, and over (H, W, N) `fixed` further inputs.
 
     The first layer is linear, so each map passes through its share of it, a *term*, before it is enlarged.
     """
@@ -60,21 +60,21 @@ class _Head:
         self,
         graph: Graph,
         maps: dict[int, str],
-        perceptron: Perceptron,
+        mlp: MLP,
         widths: dict[int, int],
         fixed: Array | None,
         threads: int,
     ) -> None:
-        perceptron.check(inputs=sum(widths.values()) + (0 if fixed is None else fixed.shape[2]))
-        *shares, last = np.split(perceptron.weights[0], np.cumsum(list(widths.values())))
+        mlp.check(inputs=sum(widths.values()) + (0 if fixed is None else fixed.shape[2]))
+        *shares, last = np.split(mlp.weights[0], np.cumsum(list(widths.values())))
         self.terms = [graph.add("MatMul", maps[stride], share) for stride, share in zip(widths, shares, strict=True)]
-        self.terms[-1] = graph.add("Add", self.terms[-1], perceptron.biases[0])
+        self.terms[-1] = graph.add("Add", self.terms[-1], mlp.biases[0])
         if fixed is not None:
             self.terms[0] = graph.add("Add", self.terms[0], np.einsum("hwn,no->hwo", fixed, last))
         self._rest = None
-        if len(perceptron.weights) > 1:
+        if len(mlp.weights) > 1:
             rest = Graph()
-            self._rest = rest.compile([perceptron.after_first(rest, rest.input(None, last.shape[1]))], threads)
+            self._rest = rest.compile([mlp.after_first(rest, rest.input(None, last.shape[1]))], threads)
 
     def __call__(self, outputs: Iterator[Array]) -> Array:
         """The (H, W, D) answer, from the next of the graph's `outputs`, which are its terms."""

@@ -7,13 +7,13 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.errors import InputError
-from ism_perception.features.backbone import Backbone
-from ism_perception.features.graph import Graph
-from ism_perception.features.mobilenet import WIDTHS
-from ism_perception.features.stem import WINDOW, stem_windows
-from ism_perception.lanes import whole_lanes
+from ism_perception.jit.simd import round_up
+from ism_perception.nn.backbone import Backbone
+from ism_perception.nn.graph import Graph
+from ism_perception.nn.mobilenet import WIDTHS
+from ism_perception.nn.stem import WINDOW, stem_windows
 
 STRIDE = 8
 """Pixels from one descriptor to the next."""
@@ -95,7 +95,7 @@ def check_size(size: tuple[int, int]) -> None:
 
 def _aligned(image: Array) -> tuple[int, int]:
     """The height and width that an image is padded to, by repeating its border below and to the right."""
-    return whole_lanes(image.shape[0], ALIGNMENT), whole_lanes(image.shape[1], ALIGNMENT)
+    return round_up(image.shape[0], ALIGNMENT), round_up(image.shape[1], ALIGNMENT)
 
 
 def _classic_maps(image: Array) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.features.extractors import ALIGNMENT, STRIDE
 
 OCTAVE = (40.0, 80.0)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.kernels import inlined, kernel
-from ism_perception.lanes import filled, load, store, total
+from ism_perception.core.arrays import Array
+from ism_perception.jit.kernels import inlined, kernel
+from ism_perception.jit.simd import filled, load, store, total
 
-_LANES, _FEW_LANES = 16, 8
+_SIMD_WIDTH, _NARROW_SIMD_WIDTH = 16, 8
 
 
 def columns(maps: dict[int, Array], points: Array) -> Array:
@@ -25,7 +25,7 @@ def pool(cells: Array, boxes: Array, rows: int, columns: int, samples: int) -> A
     Each mean is of `samples` x `samples` bilinear readings.
     """
     (height, width, depth), flat = cells.shape, cells.reshape(-1)
-    pooled, whole = np.zeros(len(boxes) * rows * columns * depth, np.float32), depth - depth % _LANES
+    pooled, whole = np.zeros(len(boxes) * rows * columns * depth, np.float32), depth - depth % _SIMD_WIDTH
     share = np.float32(1 / samples**2)
     for n in range(len(boxes)):
         x0, y0 = boxes[n, 0] - 0.5, boxes[n, 1] - 0.5
@@ -38,10 +38,10 @@ def pool(cells: Array, boxes: Array, rows: int, columns: int, samples: int) -> A
                 weights = upper - upper * across, upper * across, lower - lower * across, lower * across
                 places = top * width + left, top * width + right, bottom * width + left, bottom * width + right
                 to = ((n * rows + row // samples) * columns + column // samples) * depth
-                for k in range(0, whole, _LANES):
-                    mean = load(pooled, to + k, _LANES)
+                for k in range(0, whole, _SIMD_WIDTH):
+                    mean = load(pooled, to + k, _SIMD_WIDTH)
                     for corner in range(4):
-                        mean += weights[corner] * load(flat, places[corner] * depth + k, _LANES)
+                        mean += weights[corner] * load(flat, places[corner] * depth + k, _SIMD_WIDTH)
                     store(pooled, to + k, mean)
                 for k in range(whole, depth):
                     for corner in range(4):
@@ -71,7 +71,7 @@ def add_resampled(target: Array, cells: Array, x: float, y: float, dx: float, dy
     """Add bilinear readings of `cells` to a map of the same depth, whose first cell lies at (x, y) among them."""
     (rows, columns, depth), (height, width, _) = target.shape, cells.shape
     lefts, rights, acrosses = neighbours(x, dx, columns, width)
-    sources, targets, whole = cells.reshape(height, -1), target.reshape(rows, -1), depth - depth % _FEW_LANES
+    sources, targets, whole = cells.reshape(height, -1), target.reshape(rows, -1), depth - depth % _NARROW_SIMD_WIDTH
     lines, held = np.empty((2, columns * depth), np.float32), np.full(2, -1)  # two rows of `cells`, at the new width
     for row in range(rows):
         top, bottom, down = between(y + row * dy, height)
@@ -81,9 +81,11 @@ def add_resampled(target: Array, cells: Array, x: float, y: float, dx: float, dy
             held[source & 1], line, values = source, lines[source & 1], sources[source]
             for column in range(columns if whole else 0):
                 left, right, across = lefts[column] * depth, rights[column] * depth, acrosses[column]
-                for k in range(0, whole, _FEW_LANES):
-                    first = load(values, left + k, _FEW_LANES)
-                    store(line, column * depth + k, first + across * (load(values, right + k, _FEW_LANES) - first))
+                for k in range(0, whole, _NARROW_SIMD_WIDTH):
+                    first = load(values, left + k, _NARROW_SIMD_WIDTH)
+                    store(
+                        line, column * depth + k, first + across * (load(values, right + k, _NARROW_SIMD_WIDTH) - first)
+                    )
             for k in range(whole, depth):
                 for column in range(columns):
                     one, other = values[lefts[column] * depth + k], values[rights[column] * depth + k]
@@ -121,16 +123,16 @@ def unit_rows(rows: Array, width: int) -> Array:
 @inlined
 def scale_to_unit(source: Array, start: int, width: int, target: Array, to: int) -> None:
     """Copy a vector of `width` numbers from one flat float32 array to another, and give it the length 1."""
-    squares, whole = filled(np.float32(1e-13), _FEW_LANES), width - width % _FEW_LANES
-    for k in range(start, start + whole, _FEW_LANES):
-        squares += load(source, k, _FEW_LANES) * load(source, k, _FEW_LANES)
+    squares, whole = filled(np.float32(1e-13), _NARROW_SIMD_WIDTH), width - width % _NARROW_SIMD_WIDTH
+    for k in range(start, start + whole, _NARROW_SIMD_WIDTH):
+        squares += load(source, k, _NARROW_SIMD_WIDTH) * load(source, k, _NARROW_SIMD_WIDTH)
     length = total(squares)
-    for k in range(width % _FEW_LANES):
+    for k in range(width % _NARROW_SIMD_WIDTH):
         length += source[np.uint64(start + whole + k)] ** 2
     gain = np.float32(1) / np.sqrt(length)
-    for k in range(0, whole, _FEW_LANES):
-        store(target, to + k, gain * load(source, start + k, _FEW_LANES))
-    for k in range(width % _FEW_LANES):
+    for k in range(0, whole, _NARROW_SIMD_WIDTH):
+        store(target, to + k, gain * load(source, start + k, _NARROW_SIMD_WIDTH))
+    for k in range(width % _NARROW_SIMD_WIDTH):
         target[np.uint64(to + whole + k)] = gain * source[np.uint64(start + whole + k)]
 
 

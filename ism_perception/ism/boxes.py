@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.kernels import kernel
+from ism_perception.core.arrays import Array
+from ism_perception.jit.kernels import kernel
 
 
 def box_corrections(boxes: Array, true_boxes: Array) -> Array:
@@ -38,7 +38,7 @@ def inside(boxes: Array, image: Array) -> Array:
 
 
 @kernel
-def without_repeats(boxes: Array, iou: float) -> Array:
+def non_maximum_suppression(boxes: Array, iou: float) -> Array:
     """The indices of the boxes that have no more than that IoU with an earlier one of them."""
     kept, count = np.empty(len(boxes), np.int64), 0
     for n in range(len(boxes)):

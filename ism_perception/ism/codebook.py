@@ -5,20 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.errors import InputError
-from ism_perception.features.perceptron import Perceptron
-from ism_perception.kernels import expect, kernel
-from ism_perception.lanes import bits, filled, larger, largest, load, padded, store
+from ism_perception.jit.kernels import expect, kernel
+from ism_perception.jit.simd import bits, filled, larger, largest, load, padded, store
+from ism_perception.nn.mlp import MLP
 
 PATCH = 8
 """Samples along each side of a discrete patch, one for each fine cell."""
 VALUE_PATCH = 3
 """Samples along each side of a continuous patch, one for each cell."""
-MOST_WORDS = 1024
+MAX_WORDS = 1024
 TEMPERATURE = 0.05
 """A word that is this much less similar to a descriptor is e times less likely to be its match."""
-SCORE_LANES = 64
+SCORE_SIMD_WIDTH = 64
 NO_SCORE = np.float32(-100)
 
 
@@ -26,7 +26,7 @@ NO_SCORE = np.float32(-100)
 class Occurrences:
     """Places on training objects where a word was seen, near-identical ones merged, in order of their words.
 
-    Each carries its own patch of every channel. Patches are upright in the close-up of their object.
+    Each carries its own patch of every channel. Patches are upright in the ROI crop of their object.
     """
 
     words: Array
@@ -42,7 +42,7 @@ class Occurrences:
     values: Array
     """(M, VALUE_PATCH, VALUE_PATCH, planes) uint8: for each continuous channel, the share known, then values."""
     spacing: int
-    """Cells of a close-up from one sample of a patch to the next."""
+    """Cells of an ROI crop from one sample of a patch to the next."""
 
     def __post_init__(self) -> None:
         expect(self.words, np.int32, (None,), "the occurrences' words")
@@ -67,7 +67,7 @@ class Occurrences:
 class Codebook:
     """Words at one resolution, with the projection that makes descriptors comparable with them."""
 
-    projection: Perceptron
+    projection: MLP
     """From a feature column to a descriptor, which is then normalised, and one more number: the log-odds of figure."""
     words: Array
     """(K, D) float32 unit vectors."""
@@ -76,14 +76,14 @@ class Codebook:
     def __post_init__(self) -> None:
         expect(self.words, np.float32, (None, self.projection.outputs - 1), "the codebook's words")
         expect(self.occurrences.words, np.int32, (None,), "the occurrences' words", below=len(self.words))
-        if len(self.words) > MOST_WORDS or abs(self.words).max() > 1.001:
-            raise InputError(f"expected at most {MOST_WORDS} words, each of length 1")
+        if len(self.words) > MAX_WORDS or abs(self.words).max() > 1.001:
+            raise InputError(f"expected at most {MAX_WORDS} words, each of length 1")
 
     @cached_property
-    def _similarities(self) -> Perceptron:
+    def _similarities(self) -> MLP:
         """From (N, D) descriptors to the scores of `soft_matches`: their cosines with the words."""
-        bias = padded(np.zeros(len(self.words), np.float32), SCORE_LANES, float(NO_SCORE))
-        return Perceptron((padded(self.words.T, SCORE_LANES),), (bias,))
+        bias = padded(np.zeros(len(self.words), np.float32), SCORE_SIMD_WIDTH, float(NO_SCORE))
+        return MLP((padded(self.words.T, SCORE_SIMD_WIDTH),), (bias,))
 
     @cached_property
     def first_occurrence(self) -> Array:
@@ -97,13 +97,13 @@ class Codebook:
 
 @dataclass(frozen=True, eq=False)
 class Matches:
-    """The occurrences that support one hypothesis, placed in its close-up."""
+    """The occurrences that support one hypothesis, placed in its ROI crop."""
 
     occurrences: Occurrences
     indices: Array
     """(N,) int32 into `occurrences`."""
     points: Array
-    """(N, 2) float32 points of the close-up at which their features lie."""
+    """(N, 2) float32 points of the ROI crop at which their features lie."""
     weights: Array
     """(N,) float32: p(e, c | o, lambda) of eqs. 3 and 4, up to a common factor."""
 
@@ -112,7 +112,7 @@ class Matches:
 def soft_matches(scores: Array, count: int) -> tuple[Array, Array, Array]:
     """For each row of float32 scores above -4: the `count` best columns, their probabilities and the best score.
 
-    Rows are filled up to a multiple of `SCORE_LANES` with `NO_SCORE`. With its column written into the lowest bits
+    Rows are filled up to a multiple of `SCORE_SIMD_WIDTH` with `NO_SCORE`. With its column written into the lowest bits
     of each score, every search is a plain maximum.
     """
     rows, columns = scores.shape
@@ -121,17 +121,21 @@ def soft_matches(scores: Array, count: int) -> tuple[Array, Array, Array]:
         np.empty((rows, count), np.float32),
         np.empty(rows, np.float32),
     )
-    keys, numbers, end = np.empty(columns, np.int32), np.arange(columns).astype(np.int32), columns - SCORE_LANES + 1
+    keys, numbers, end = (
+        np.empty(columns, np.int32),
+        np.arange(columns).astype(np.int32),
+        columns - SCORE_SIMD_WIDTH + 1,
+    )
     for n in range(rows):
-        for k in range(0, end, SCORE_LANES):
-            positive = bits(load(scores, n * columns + k, SCORE_LANES) + 4)
-            store(keys, k, positive & -MOST_WORDS | load(numbers, k, SCORE_LANES))
+        for k in range(0, end, SCORE_SIMD_WIDTH):
+            positive = bits(load(scores, n * columns + k, SCORE_SIMD_WIDTH) + 4)
+            store(keys, k, positive & -MAX_WORDS | load(numbers, k, SCORE_SIMD_WIDTH))
         for rank in range(count):
-            tops = filled(np.int32(0), SCORE_LANES)
-            for k in range(0, end, SCORE_LANES):
-                tops = larger(tops, load(keys, k, SCORE_LANES))
+            tops = filled(np.int32(0), SCORE_SIMD_WIDTH)
+            for k in range(0, end, SCORE_SIMD_WIDTH):
+                tops = larger(tops, load(keys, k, SCORE_SIMD_WIDTH))
             top = largest(tops)
-            word = words[n, rank] = top & (MOST_WORDS - 1)
+            word = words[n, rank] = top & (MAX_WORDS - 1)
             keys[word], shares[n, rank] = 0, scores[n, word] if top else NO_SCORE
     for n in range(rows):
         best[n], shares[n, 0], total = shares[n, 0], 1, np.float32(1)

@@ -11,17 +11,17 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.closeup import Window
-from ism_perception.kernels import kernel
+from ism_perception.core.arrays import Array
+from ism_perception.core.roi import Window
+from ism_perception.jit.kernels import kernel
 
 _AREA_WEIGHT = 2.0  # Log-odds lost when the figure that is left to a hypothesis shrinks by a factor of e.
-_LEAST_FREE_SHARE = 0.15
+_MIN_FREE_SHARE = 0.15
 _SHARED_BORDER = 0.9  # Neighbours always overlap a little along their common boundary, which costs nothing.
 
 
 def select(
-    log_odds: Sequence[float], free_share: Callable[[int], float], least_log_odds: float
+    log_odds: Sequence[float], free_share: Callable[[int], float], min_log_odds: float
 ) -> Iterator[tuple[int, float]]:
     """Yield (index, saving as log-odds) in order of falling saving.
 
@@ -30,9 +30,9 @@ def select(
     """
     queue = [(-bound, index) for index, bound in enumerate(log_odds)]
     heapq.heapify(queue)
-    while queue and -queue[0][0] >= least_log_odds:
+    while queue and -queue[0][0] >= min_log_odds:
         bound, index = heapq.heappop(queue)
-        if (share := free_share(index)) < _LEAST_FREE_SHARE:
+        if (share := free_share(index)) < _MIN_FREE_SHARE:
             continue
         saving = log_odds[index] + _AREA_WEIGHT * math.log(min(share / _SHARED_BORDER, 1))
         if saving >= -bound:
@@ -42,7 +42,7 @@ def select(
 
 
 def unexplained(figure: Array, window: Window, instances: Array) -> float:
-    """The share of a close-up's (h, w) probability of figure that lies on pixels which no instance has claimed."""
+    """The share of an ROI crop's (h, w) probability of figure that lies on pixels which no instance has claimed."""
     return _unexplained(figure, window.x0, window.y0, window.x1, window.y1, instances)
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.features.extractors import STRIDE
 from ism_perception.features.pyramid import OCTAVE
 from ism_perception.ism.voting import Votes
-from ism_perception.kernels import inlined, kernel
-from ism_perception.lanes import filled, load, store
+from ism_perception.jit.kernels import inlined, kernel
+from ism_perception.jit.simd import filled, load, store
 
 _BANDWIDTH = 0.17  # The uniform kernel's radius in position, in sizes of the object: h(lambda) grows with scale.
 _SCALE_BANDWIDTH = 0.28  # Its radius in the log of the size.
@@ -24,9 +24,9 @@ class VotingSpace:
         self._order, poses, weights, first, self._bins = _index(votes.poses, votes.weights, width, height)
         self._arrays = poses, weights, first, self._bins.shape[1]
 
-    def modes(self, least_density: float) -> tuple[Array, Array]:
+    def modes(self, min_density: float) -> tuple[Array, Array]:
         """The (N, 4) poses of the local maxima and their (N,) densities: votes for each cell of the object's area."""
-        return _modes(*self._arrays, self._bins, least_density)
+        return _modes(*self._arrays, self._bins, min_density)
 
     def supporters(self, pose: Array) -> Array:
         """Indices of the votes within the kernel around `pose`."""

@@ -2,24 +2,24 @@
 
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.closeup import MARGIN
+from ism_perception.core.arrays import Array
+from ism_perception.core.roi import MARGIN
 from ism_perception.features.extractors import STRIDE
 from ism_perception.features.sampling import cell_points
-from ism_perception.ism.codebook import NO_SCORE, SCORE_LANES, TEMPERATURE, Codebook, Matches, soft_matches
-from ism_perception.kernels import kernel
-from ism_perception.lanes import load, padded, total, whole_lanes
+from ism_perception.ism.codebook import NO_SCORE, SCORE_SIMD_WIDTH, TEMPERATURE, Codebook, Matches, soft_matches
+from ism_perception.jit.kernels import kernel
+from ism_perception.jit.simd import load, padded, round_up, total
 
 REACH = 3.3
 """A back-projected occurrence is compared with the descriptors within this many cells of where it lands."""
 
 _MATCHES = 3
-_LEAST_SCORE = 0.2
-_LANES = 32
+_MIN_SCORE = 0.2
+_SIMD_WIDTH = 32
 
 
 class BackProjection:
-    """Which occurrences land near each cell of a (width, height) close-up. It is the same for every hypothesis."""
+    """Which occurrences land near each cell of a (width, height) ROI crop. It is the same for every hypothesis."""
 
     def __init__(self, codebook: Codebook, size: tuple[int, int]) -> None:
         self._table = table = codebook.occurrences
@@ -29,12 +29,12 @@ class BackProjection:
         landed = fits > NO_SCORE
         self._first, self._occurrences = np.r_[0, landed.sum(1).cumsum()], occurrences[landed]
         self._words, self._fits = table.words[self._occurrences].astype(np.uint16), fits[landed]
-        self._most = whole_lanes(max(landed.sum(1).max(), 1), SCORE_LANES)
-        self._vectors = padded(codebook.words, _LANES)
+        self._most = round_up(max(landed.sum(1).max(), 1), SCORE_SIMD_WIDTH)
+        self._vectors = padded(codebook.words, _SIMD_WIDTH)
         self._shape, self._points = (len(points), codebook.words.shape[1]), np.repeat(points, _MATCHES, axis=0)
 
     def matches(self, descriptors: Array, penalty: float) -> Matches:
-        """Votes for the occurrences whose word the close-up's (H, W, D) descriptors match, each times `penalty`."""
+        """Votes for the occurrences whose word the ROI crop's (H, W, D) descriptors match, each times `penalty`."""
         candidates = self._first, self._words, self._fits, self._most
         matched = soft_matches(_scores(descriptors.reshape(self._shape), self._vectors, *candidates), _MATCHES)
         indices, weights = _weigh(*matched, self._first, self._occurrences, float(penalty))
@@ -66,10 +66,10 @@ def _scores(descriptors: Array, vectors: Array, first: Array, words: Array, fits
         start, count = np.uint64(first[cell]), np.uint64(first[cell + 1] - first[cell])
         for n in range(count):
             scores[cell, n] = fits[start + n]
-        for k in range(0, depth, _LANES):
-            own = load(descriptor, k, _LANES)
+        for k in range(0, depth, _SIMD_WIDTH):
+            chunk = load(descriptor, k, _SIMD_WIDTH)
             for n in range(count):
-                scores[cell, n] += total(own * load(vectors, np.int64(words[start + n]) * depth + k, _LANES))
+                scores[cell, n] += total(chunk * load(vectors, np.int64(words[start + n]) * depth + k, _SIMD_WIDTH))
     return scores
 
 
@@ -79,8 +79,8 @@ def _weigh(
 ) -> tuple[Array, Array]:
     indices, weights = np.zeros(chosen.shape, np.int32), np.zeros(chosen.shape, np.float32)
     for cell in range(len(chosen)):
-        if best[cell] > _LEAST_SCORE:
+        if best[cell] > _MIN_SCORE:
             for rank in range(chosen.shape[1]):
                 indices[cell, rank] = occurrences[first[cell] + chosen[cell, rank]]
-                weights[cell, rank] = penalty * shares[cell, rank] * (best[cell] - _LEAST_SCORE) / (1 - _LEAST_SCORE)
+                weights[cell, rank] = penalty * shares[cell, rank] * (best[cell] - _MIN_SCORE) / (1 - _MIN_SCORE)
     return indices.ravel(), weights.ravel()

@@ -6,28 +6,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.closeup import Window
+from ism_perception.core.arrays import Array
+from ism_perception.core.roi import Window
 from ism_perception.features.extractors import STRIDE, Extractor
-from ism_perception.features.perceptron import Perceptron
 from ism_perception.features.pyramid import OCTAVE, Level
 from ism_perception.features.sampling import pool, scale_to_unit
-from ism_perception.ism.boxes import clipped, corrected, without_repeats
+from ism_perception.ism.boxes import clipped, corrected, non_maximum_suppression
 from ism_perception.ism.codebook import Codebook, Matches
 from ism_perception.ism.modes import VotingSpace, pose_boxes
 from ism_perception.ism.voting import Features, cast_votes
-from ism_perception.kernels import kernel
+from ism_perception.jit.kernels import kernel
+from ism_perception.nn.mlp import MLP
 
-_LEAST_PRIOR = 1 / (1 + math.exp(2))  # Features that are less likely to lie on an object cast no votes.
-_LEAST_DENSITY = 0.008
+_MIN_PRIOR = 1 / (1 + math.exp(2))  # Features that are less likely to lie on an object cast no votes.
+_MIN_DENSITY = 0.008
 _GRID = 6
 _CONTEXT = 0.1  # The verifier also sees this share of the box's sides around it.
-_SAME_OBJECT_IOU = 0.5
+_NMS_IOU = 0.5
 _GEOMETRY = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Ballot:
+class LevelVotes:
     """One pyramid level after voting."""
 
     level: Level
@@ -53,9 +53,9 @@ class Hypothesis:
     box: Array
     """(4,) in the frame."""
     log_odds: float
-    ballot: Ballot
+    level_votes: LevelVotes
     pose: Array
-    """(4,) the mode that it came from, in that ballot's level."""
+    """(4,) the mode that it came from, in that level_votes's level."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -63,30 +63,35 @@ class Search:
     """The part of a model that finds hypotheses."""
 
     codebook: Codebook
-    verifier: Perceptron
-    """From `Ballot.evidence` to the log-odds of an object, and the correction of each side of its box."""
+    verifier: MLP
+    """From `LevelVotes.evidence` to the log-odds of an object, and the correction of each side of its box."""
 
     def __post_init__(self) -> None:
         self.verifier.check(inputs=_GRID**2 * self.codebook.projection.outputs + _GEOMETRY, outputs=5)
 
-    def hypotheses(self, ballots: Sequence[Ballot], least_log_odds: float) -> list[Hypothesis]:
+    def hypotheses(self, pyramid_votes: Sequence[LevelVotes], min_log_odds: float) -> list[Hypothesis]:
         """The modes that pass the verifier, in order of falling score, without repeats of one box."""
         found = []
-        for ballot in (ballot for ballot in ballots if len(ballot.poses)):
-            boxes = clipped(pose_boxes(ballot.poses), *ballot.size)
+        for level_votes in (level_votes for level_votes in pyramid_votes if len(level_votes.poses)):
+            boxes = clipped(pose_boxes(level_votes.poses), *level_votes.size)
             for _ in range(2):  # The second look is at the corrected box.
-                answers = self.verifier(ballot.evidence(boxes))
-                boxes = corrected(boxes, answers, *ballot.size)
+                answers = self.verifier(level_votes.evidence(boxes))
+                boxes = corrected(boxes, answers, *level_votes.size)
             found += [
-                Hypothesis(box=boxes[k] / ballot.level.scale, log_odds=log_odds, ballot=ballot, pose=ballot.poses[k])
+                Hypothesis(
+                    box=boxes[k] / level_votes.level.scale,
+                    log_odds=log_odds,
+                    level_votes=level_votes,
+                    pose=level_votes.poses[k],
+                )
                 for k, log_odds in enumerate(answers[:, 0].tolist())
-                if log_odds >= least_log_odds
+                if log_odds >= min_log_odds
             ]
-        return distinct(found, _SAME_OBJECT_IOU)
+        return suppressed(found, _NMS_IOU)
 
     def support(self, hypothesis: Hypothesis, window: Window) -> Matches:
-        """The votes that made `hypothesis`, back-projected into its close-up."""
-        space, (across, down, _, _) = hypothesis.ballot.space, hypothesis.ballot.level.scale.tolist()
+        """The votes that made `hypothesis`, back-projected into its ROI crop."""
+        space, (across, down, _, _) = hypothesis.level_votes.space, hypothesis.level_votes.level.scale.tolist()
         chosen, votes, (dx, dy) = space.supporters(hypothesis.pose), space.votes, window.step
         placing = window.x0 * across, window.y0 * down, dx * across, dy * down
         return Matches(
@@ -94,7 +99,7 @@ class Search:
         )
 
 
-def vote(extractor: Extractor, codebook: Codebook, level: Level, projected: Array) -> Ballot:
+def vote(extractor: Extractor, codebook: Codebook, level: Level, projected: Array) -> LevelVotes:
     """Let the features of `level` vote. `projected` is the output of the codebook's projection at each cell."""
     cells = _cells(projected)
     if (interest := extractor.interest_points(level.image)) is None:
@@ -103,14 +108,14 @@ def vote(extractor: Extractor, codebook: Codebook, level: Level, projected: Arra
         described = _cells(codebook.projection(interest[1])[None])[0]
         features = Features(interest[0], described[:, :-1].copy(), described[:, -1].copy())
     space = VotingSpace(cast_votes(features, codebook), level.image.shape[1], level.image.shape[0])
-    return Ballot(level, cells, space, space.modes(_LEAST_DENSITY)[0])
+    return LevelVotes(level, cells, space, space.modes(_MIN_DENSITY)[0])
 
 
-def distinct(hypotheses: Sequence[Hypothesis], iou: float) -> list[Hypothesis]:
+def suppressed(hypotheses: Sequence[Hypothesis], iou: float) -> list[Hypothesis]:
     """In order of falling score, without those whose box has that IoU with a better one."""
     ranked = sorted(hypotheses, key=lambda hypothesis: -hypothesis.log_odds)
     boxes = np.array([hypothesis.box for hypothesis in ranked], np.float32).reshape(-1, 4)
-    return [ranked[k] for k in without_repeats(boxes, iou).tolist()]
+    return [ranked[k] for k in non_maximum_suppression(boxes, iou).tolist()]
 
 
 @kernel
@@ -128,7 +133,7 @@ def _likely_cells(cells: Array) -> tuple[Array, Array, Array]:
     """The `Features` of the cells that may lie on an object."""
     _, columns, depth = cells.shape
     table = cells.reshape(-1, depth)
-    chosen = np.flatnonzero(table[:, -1] >= _LEAST_PRIOR)
+    chosen = np.flatnonzero(table[:, -1] >= _MIN_PRIOR)
     places, descriptors = np.ones((len(chosen), 3), np.float32), np.empty((len(chosen), depth - 1), np.float32)
     for n, cell in enumerate(chosen):
         places[n, 0], places[n, 1] = (cell % columns + 0.5) * STRIDE - 0.5, (cell // columns + 0.5) * STRIDE - 0.5

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.ism.codebook import Codebook
-from ism_perception.kernels import kernel
+from ism_perception.jit.kernels import kernel
 
 _MATCHES = 2
-_LEAST_WEIGHT = 0.004
+_MIN_WEIGHT = 0.004
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ def _cast(
             for k in range(np.uint64(first[words[n, match]]), np.uint64(first[words[n, match] + 1])):
                 weight = shares[k] * probability  # eq. 1: P(o, lambda | c, l) p(c | e)
                 occurrences[count], features[count], weights[count] = k, n, weight
-                count += np.uint64(weight >= np.float32(_LEAST_WEIGHT))
+                count += np.uint64(weight >= np.float32(_MIN_WEIGHT))
     poses, points, growths = np.empty((count, 4), np.float32), np.empty((count, 2), np.float32), np.log(places[:, 2])
     for vote in range(count):
         n, k = features[vote], occurrences[vote]

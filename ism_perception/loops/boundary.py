@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.closeup import CloseUp
+from ism_perception.core.arrays import Array
+from ism_perception.core.roi import RoiCrop
 from ism_perception.features.sampling import between
-from ism_perception.kernels import kernel
+from ism_perception.jit.kernels import kernel
 from ism_perception.loops.contours import FEATURES, local_shape, resample, trace
 
 POINTS = 224
@@ -16,12 +16,12 @@ LEVEL = 0.4
 """The figure probability at which the boundary runs."""
 
 Zoom = tuple[float, float]
-"""A close-up's own pixels for each step of its window's grid, in x and in y. LOOPS works on that grid."""
+"""An ROI crop's own pixels for each step of its window's grid, in x and in y. LOOPS works on that grid."""
 
 
 @dataclass(frozen=True, eq=False)
 class Boundary:
-    """Interest points, in a close-up that has been flipped, if need be, to face the way its view does."""
+    """Interest points, in an ROI crop that has been flipped, if need be, to face the way its view does."""
 
     points: Array
     """(POINTS, 2) float32, in order."""
@@ -32,22 +32,22 @@ class Boundary:
 
 
 def flip_points(points: Array, width: int) -> Array:
-    """Where (N, 2) points lie once a close-up of that width is flipped."""
+    """Where (N, 2) points lie once an ROI crop of that width is flipped."""
     return points * np.array([-1, 1], np.float32) + np.array([width - 1, 0], np.float32)
 
 
-def zoom_of(close_up: CloseUp) -> Zoom:
-    return close_up.image.shape[1] / close_up.window.width, close_up.image.shape[0] / close_up.window.height
+def zoom_of(crop: RoiCrop) -> Zoom:
+    return crop.image.shape[1] / crop.window.width, crop.image.shape[0] / crop.window.height
 
 
-def find_boundary(close_up: CloseUp, flipped: bool, otherwise: Array) -> Boundary:
-    """The boundary of a close-up's figure, or the contour `otherwise` if the figure is empty."""
-    height, width = close_up.image.shape[:2]
-    figure = cv2.resize(cv2.flip(close_up.figure, 1) if flipped else close_up.figure, (width, height))
+def find_boundary(crop: RoiCrop, flipped: bool, otherwise: Array) -> Boundary:
+    """The boundary of an ROI crop's figure, or the contour `otherwise` if the figure is empty."""
+    height, width = crop.image.shape[:2]
+    figure = cv2.resize(cv2.flip(crop.figure, 1) if flipped else crop.figure, (width, height))
     contour = trace((figure > LEVEL).view(np.uint8))
-    zoom = zoom_of(close_up)
+    zoom = zoom_of(crop)
     points = resample(otherwise if contour is None else _unzoomed(contour, zoom), POINTS)
-    features = _with_descriptors(local_shape(points), np.ascontiguousarray(close_up.descriptors), zoom, bool(flipped))
+    features = _with_descriptors(local_shape(points), np.ascontiguousarray(crop.descriptors), zoom, bool(flipped))
     return Boundary(points, features, contour is not None)
 
 

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.kernels import kernel
+from ism_perception.core.arrays import Array
+from ism_perception.jit.kernels import kernel
 
 REACHES = (0.008, 0.025, 0.07)
 """The shares of a contour's length, to either side of a point, over which its local shape is measured."""

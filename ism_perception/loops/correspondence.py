@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.kernels import kernel
+from ism_perception.core.arrays import Array
+from ism_perception.jit.kernels import kernel
 from ism_perception.loops.contours import FEATURES, local_shape
 
 ROUNDS = 6
 LONGEST_STEP = 12
 STIFFNESS = 1.0
 """The cost of stretching or squeezing an outline, against that of matching unlike points."""
-LEAST_SPREAD = np.array([0.2, 0.2] + [0.4] * (FEATURES - 2))
+MIN_SPREAD = np.array([0.2, 0.2] + [0.4] * (FEATURES - 2))
 """Added to each feature's deviation: positions in box diagonals, then directions and turns."""
 
 
@@ -44,9 +44,9 @@ def correspond(outlines: Array) -> Array:
     indices = np.tile(np.arange(0, size, 2), (count, 1))
     for _ in range(ROUNDS):
         matched = take(features, indices)
-        mean, weights = matched.mean(0), 1 / (matched.var(0) + LEAST_SPREAD**2)
+        mean, weights = matched.mean(0), 1 / (matched.var(0) + MIN_SPREAD**2)
         profile = np.c_[weights, -2 * weights * mean].astype(np.float32)
-        indices = np.stack([_warp(profile @ np.c_[own**2, own].T) for own in features])
+        indices = np.stack([_warp(profile @ np.c_[feature**2, feature].T) for feature in features])
         indices = _respace(indices, size)
     return indices
 

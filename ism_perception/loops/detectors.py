@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.kernels import expect, kernel
-from ism_perception.lanes import filled, larger, load, store
+from ism_perception.core.arrays import Array
+from ism_perception.jit.kernels import expect, kernel
+from ism_perception.jit.simd import filled, larger, load, store
 from ism_perception.loops.boundary import POINTS, Boundary
 from ism_perception.loops.contours import FEATURES
 
@@ -21,11 +21,11 @@ LEARNING_RATE = 0.5
 TEMPLATE_WEIGHT = 0.5
 SHRINKAGE = 0.1
 NEGATIVES = 6
-"""Drawn for each landmark from each close-up."""
+"""Drawn for each landmark from each ROI crop."""
 SAME_PLACE = 2
 """Interest points within this many steps of a landmark are no negatives for it."""
 
-_LANES = 32  # divides POINTS
+_SIMD_WIDTH = 32  # divides POINTS
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -33,7 +33,7 @@ class Detectors:
     """The detectors of one view's N landmarks."""
 
     templates: Array
-    """(2, N, F + 1) float32 weights and an offset. Flipped close-ups have their own: descriptors change in a mirror."""
+    """(2, N, F + 1) float32 weights and an offset. Flipped ROI crops have their own: descriptors change in a mirror."""
     inputs: Array
     """(N, T) int32: what each stump tests. The N templates' responses come first, then the local shape."""
     thresholds: Array
@@ -58,15 +58,15 @@ class Detectors:
 def train_detectors(
     boundaries: Sequence[Boundary], flipped: Array, landmarks: Array, rng: np.random.Generator
 ) -> Detectors:
-    """Learn from M close-ups' boundaries, (M,) whether each was flipped, and their true (M, N, 2) landmarks."""
+    """Learn from M ROI crops' boundaries, (M,) whether each was flipped, and their true (M, N, 2) landmarks."""
     count = landmarks.shape[1]
     features = np.stack([boundary.features for boundary in boundaries])
     places = np.stack([_nearest_points(*pair) for pair in zip(boundaries, landmarks, strict=True)])
     positives = np.take_along_axis(features, places[:, None], 2).transpose(0, 2, 1)
     sides = (flipped == side for side in (False, True))
-    templates = np.stack([_fit_templates(positives[own] if own.any() else positives) for own in sides])
+    templates = np.stack([_fit_templates(positives[side] if side.any() else positives) for side in sides])
 
-    responses = np.stack([_respond(templates[int(side)], own) for side, own in zip(flipped, features, strict=True)])
+    responses = np.stack([_respond(templates[int(side)], rows) for side, rows in zip(flipped, features, strict=True)])
     labels = np.tile(np.arange(1 + NEGATIVES) == 0, len(places))
     stumps = []
     for i in range(count):
@@ -113,12 +113,12 @@ def _respond(templates: Array, features: Array) -> Array:
     responses = np.empty((count + FEATURES, POINTS), np.float32)
     best = np.full(POINTS, -1e30, np.float32)
     for i in range(count):
-        for k in range(0, POINTS, _LANES):
-            response = filled(templates[i, depth], _LANES)
+        for k in range(0, POINTS, _SIMD_WIDTH):
+            response = filled(templates[i, depth], _SIMD_WIDTH)
             for f in range(depth):
-                response += templates[i, f] * load(features, f * POINTS + k, _LANES)
+                response += templates[i, f] * load(features, f * POINTS + k, _SIMD_WIDTH)
             store(responses, i * POINTS + k, response)
-            store(best, k, larger(load(best, k, _LANES), response))
+            store(best, k, larger(load(best, k, _SIMD_WIDTH), response))
     for i in range(count):
         for k in range(POINTS):
             responses[i, k] -= best[k]

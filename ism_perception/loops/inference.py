@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.kernels import inlined, kernel
+from ism_perception.core.arrays import Array
+from ism_perception.jit.kernels import inlined, kernel
 from ism_perception.loops.boundary import POINTS, Zoom
 from ism_perception.loops.propagation import IMPOSSIBLE, STATES, most_probable
 
@@ -18,11 +18,11 @@ Real = float | np.floating[Any]
 CANDIDATES = 25
 SWEEPS = 3
 STEPS = (2.0, 1.0)
-"""How far a landmark may move in each round of hill climbing, in close-up pixels."""
+"""How far a landmark may move in each round of hill climbing, in ROI crop pixels."""
 
 
 class Weights(NamedTuple):
-    """The weights w of eq. 1, with those of the figure-ground term. Lengths are close-up pixels."""
+    """The weights w of eq. 1, with those of the figure-ground term. Lengths are ROI crop pixels."""
 
     detector: float = 1.0
     pairs: float = 0.2

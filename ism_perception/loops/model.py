@@ -1,4 +1,4 @@
-"""The outline model: learning it, and localising it in a close-up."""
+"""The outline model: learning it, and localising it in an ROI crop."""
 
 import math
 from collections.abc import Sequence
@@ -8,21 +8,21 @@ import cv2
 import numpy as np
 
 from ism_perception.annotation import AnnotatedObject
-from ism_perception.arrays import Array
-from ism_perception.closeup import CloseUp
+from ism_perception.core.arrays import Array
+from ism_perception.core.roi import RoiCrop
+from ism_perception.core.scene import Landmarks
 from ism_perception.errors import InputError
-from ism_perception.kernels import expect, kernel, times
+from ism_perception.jit.kernels import expect, kernel, times
 from ism_perception.loops.boundary import find_boundary, flip_points, zoom_of
 from ism_perception.loops.detectors import Detectors, train_detectors
 from ism_perception.loops.examples import ViewExamples, learn_landmarks
 from ism_perception.loops.inference import Weights, choose_candidates, refine
 from ism_perception.loops.shape import Shape, fit_shape
-from ism_perception.scene import Landmarks
 
 WEIGHTS = Weights()
 HIDDEN = 0.08
 """A landmark with less confidence has found nothing that looks like it, and counts as hidden."""
-MOST_CLOSE_UPS = 600
+MAX_CROPS = 600
 """For each view."""
 
 
@@ -35,27 +35,31 @@ class OutlineModel:
     symmetric: tuple[bool, ...]
     """For each view, whether it is its own mirror image, and so is never reported as mirrored."""
     chooser: Array
-    """(2 views, G) float32: scores each view, unflipped and flipped, from a glance at the close-up."""
+    """(2 views, G) float32: scores each view, unflipped and flipped, from the pooled features of the ROI crop."""
 
     def __post_init__(self) -> None:
         counts = [len(shape.mean) for shape in self.shapes]
-        if not counts or counts != [len(own.inputs) for own in self.detectors] or len(self.symmetric) != len(counts):
+        if (
+            not counts
+            or counts != [len(detector.inputs) for detector in self.detectors]
+            or len(self.symmetric) != len(counts)
+        ):
             raise InputError("expected at least one view of the outline, with a detector for each of its landmarks")
         expect(self.chooser, np.float32, (2 * len(counts), None), "the view chooser")
 
-    def localize(self, close_up: CloseUp, image_size: tuple[int, int]) -> Landmarks:
-        """The outline of a close-up's object, as points of the image, whose (width, height) is `image_size`."""
-        window, glance = close_up.window, _glance(close_up)
-        expect(self.chooser[:0], np.float32, (0, len(glance)), "the view chooser")
-        view, side = divmod(int(times(self.chooser, glance).argmax()), 2)
+    def localize(self, crop: RoiCrop, image_size: tuple[int, int]) -> Landmarks:
+        """The outline of an ROI crop's object, as points of the image, whose (width, height) is `image_size`."""
+        window, pooled = crop.window, _pooled(crop)
+        expect(self.chooser[:0], np.float32, (0, len(pooled)), "the view chooser")
+        view, side = divmod(int(times(self.chooser, pooled).argmax()), 2)
         flipped = window.mirrored if self.symmetric[view] else bool(side)
         shape = self.shapes[view]
 
-        boundary = find_boundary(close_up, flipped, shape.mean)
+        boundary = find_boundary(crop, flipped, shape.mean)
         scores = self.detectors[view].score(boundary, flipped)
         found, anchors = choose_candidates(boundary.points, scores, shape.mean, *shape.sparse, WEIGHTS)
-        green = close_up.image[:, :: -1 if flipped else 1, 1]  # stands for brightness, and needs no copy
-        refine(found, anchors, boundary.points, scores, green, zoom_of(close_up), shape.mean, shape.precision, WEIGHTS)
+        green = crop.image[:, :: -1 if flipped else 1, 1]  # stands for brightness, and needs no copy
+        refine(found, anchors, boundary.points, scores, green, zoom_of(crop), shape.mean, shape.precision, WEIGHTS)
 
         points = window.to_image(flip_points(found, window.width) if flipped else found).astype(np.float32)
         confidences, visible = _judge(points, scores, anchors, boundary.found, int(image_size[0]), int(image_size[1]))
@@ -82,56 +86,58 @@ def _judge(points: Array, scores: Array, anchors: Array, found: bool, width: int
 
 
 def train_outlines(
-    objects: Sequence[AnnotatedObject], close_ups: Sequence[tuple[int, CloseUp]], *, seed: int
+    objects: Sequence[AnnotatedObject], crops: Sequence[tuple[int, RoiCrop]], *, seed: int
 ) -> OutlineModel:
-    """Learn from the objects' masks, and from close-ups of them, each given with its object's index."""
+    """Learn from the objects' masks, and from ROI crops of them, each given with its object's index."""
     rng = np.random.default_rng(seed)
-    views = learn_landmarks(objects, close_ups, rng)
-    shapes, detectors, glances, choices = [], [], [], []
+    views = learn_landmarks(objects, crops, rng)
+    shapes, detectors, pooled, choices = [], [], [], []
     for number, view in enumerate(views):
-        shown, flipped, landmarks = _place_landmarks(view, close_ups, rng)
-        stretch = np.median([abs(own.window.step[0] / own.window.step[1]) for own in shown])
+        shown, flipped, landmarks = _place_landmarks(view, crops, rng)
+        stretch = np.median([abs(landmarks.window.step[0] / landmarks.window.step[1]) for landmarks in shown])
         shape = fit_shape(landmarks, len(set(view.objects)), float(stretch))
-        boundaries = [find_boundary(own, side, shape.mean) for own, side in zip(shown, flipped, strict=True)]
+        boundaries = [
+            find_boundary(landmarks, side, shape.mean) for landmarks, side in zip(shown, flipped, strict=True)
+        ]
         shapes.append(shape)
         detectors.append(train_detectors(boundaries, flipped, landmarks, rng))
-        glances += [_glance(own) for own in shown]
+        pooled += [_pooled(landmarks) for landmarks in shown]
         choices += list(2 * number + (flipped & (not view.symmetric)))
     return OutlineModel(
         shapes=tuple(shapes),
         detectors=tuple(detectors),
         symmetric=tuple(view.symmetric for view in views),
-        chooser=_fit_chooser(np.array(glances), np.eye(2 * len(views))[choices]),
+        chooser=_fit_chooser(np.array(pooled), np.eye(2 * len(views))[choices]),
     )
 
 
 def _place_landmarks(
-    view: ViewExamples, close_ups: Sequence[tuple[int, CloseUp]], rng: np.random.Generator
-) -> tuple[list[CloseUp], Array, Array]:
-    """Close-ups of a view's objects, (M,) whether each has to be flipped, and their (M, N, 2) landmarks once it is."""
-    pairs = [(row, close_up) for index, close_up in close_ups for row in np.flatnonzero(view.objects == index)]
+    view: ViewExamples, crops: Sequence[tuple[int, RoiCrop]], rng: np.random.Generator
+) -> tuple[list[RoiCrop], Array, Array]:
+    """ROI crops of a view's objects, (M,) whether each has to be flipped, and their (M, N, 2) landmarks once it is."""
+    pairs = [(row, crop) for index, crop in crops for row in np.flatnonzero(view.objects == index)]
     shown, flipped, landmarks = [], [], []
-    for k in rng.permutation(len(pairs))[:MOST_CLOSE_UPS]:
-        row, close_up = pairs[k]
-        points = close_up.window.from_image(view.landmarks[row])
-        shown.append(close_up)
-        flipped.append(view.mirrored[row] != close_up.window.mirrored)
-        landmarks.append(flip_points(points, close_up.window.width) if flipped[-1] else points)
+    for k in rng.permutation(len(pairs))[:MAX_CROPS]:
+        row, crop = pairs[k]
+        points = crop.window.from_image(view.landmarks[row])
+        shown.append(crop)
+        flipped.append(view.mirrored[row] != crop.window.mirrored)
+        landmarks.append(flip_points(points, crop.window.width) if flipped[-1] else points)
     return shown, np.array(flipped), np.array(landmarks)
 
 
-def _glance(close_up: CloseUp) -> Array:
+def _pooled(crop: RoiCrop) -> Array:
     """What a view is chosen by: the proportions, a thumbnail of the figure, the summary, and a constant."""
-    dx, dy = close_up.window.step
-    thumbnail = cv2.resize(close_up.figure, (12, 12)).ravel()
-    return np.concatenate([[math.log(abs(dx / dy))], thumbnail, close_up.summary, [1]], dtype=np.float32)
+    dx, dy = crop.window.step
+    thumbnail = cv2.resize(crop.figure, (12, 12)).ravel()
+    return np.concatenate([[math.log(abs(dx / dy))], thumbnail, crop.summary, [1]], dtype=np.float32)
 
 
-def _fit_chooser(glances: Array, targets: Array) -> Array:
+def _fit_chooser(pooled: Array, targets: Array) -> Array:
     """Ridge regression, in which the proportions, the thumbnail and the summary each have an equal say."""
     from sklearn.linear_model import Ridge
 
-    groups = np.split(glances[:, :-1].astype(np.float64), [1, 1 + 12 * 12], axis=1)
-    scale = np.concatenate([np.full(own.shape[1], np.sqrt(own.var(0).sum()) + 1e-3) for own in groups])
-    ridge = Ridge(alpha=0.01 * len(glances)).fit(glances[:, :-1] / scale, targets)
+    groups = np.split(pooled[:, :-1].astype(np.float64), [1, 1 + 12 * 12], axis=1)
+    scale = np.concatenate([np.full(group.shape[1], np.sqrt(group.var(0).sum()) + 1e-3) for group in groups])
+    ridge = Ridge(alpha=0.01 * len(pooled)).fit(pooled[:, :-1] / scale, targets)
     return np.c_[ridge.coef_ / scale, ridge.intercept_].astype(np.float32, order="C")

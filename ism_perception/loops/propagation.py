@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.kernels import inlined, kernel
-from ism_perception.lanes import filled, larger, largest, load, store
+from ism_perception.core.arrays import Array
+from ism_perception.jit.kernels import inlined, kernel
+from ism_perception.jit.simd import filled, larger, largest, load, store
 
 STATES = 32
 """Every node has this many, so that loops over them become vector instructions. Spare ones score `IMPOSSIBLE`."""

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.kernels import kernel
+from ism_perception.core.arrays import Array
+from ism_perception.jit.kernels import kernel
 
 FEWEST_LANDMARKS = 32
-MOST_LANDMARKS = 80
+MAX_LANDMARKS = 80
 TOLERANCE = 0.004
 """The rms distance of an outline from a segment, in box diagonals, beyond which a landmark is needed."""
 
@@ -19,7 +19,7 @@ def prune(outlines: Array, indices: Array) -> Array:
         return _segment_cost(outlines, indices, kept[k - 1], kept[(k + 1) % len(kept)])
 
     costs = [removal_cost(k) for k in range(len(kept))]
-    while len(kept) > FEWEST_LANDMARKS and (len(kept) > MOST_LANDMARKS or min(costs) < TOLERANCE**2):
+    while len(kept) > FEWEST_LANDMARKS and (len(kept) > MAX_LANDMARKS or min(costs) < TOLERANCE**2):
         cheapest = int(np.argmin(costs))
         del kept[cheapest], costs[cheapest]
         for k in (cheapest - 1, cheapest % len(kept)):

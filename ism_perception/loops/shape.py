@@ -1,16 +1,16 @@
-"""P_Shape of eq. 1: a Gaussian over the landmarks of one view, in close-up pixels."""
+"""P_Shape of eq. 1: a Gaussian over the landmarks of one view, in ROI crop pixels."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.errors import InputError
-from ism_perception.kernels import expect
-from ism_perception.loops.pruning import MOST_LANDMARKS
+from ism_perception.jit.kernels import expect
+from ism_perception.loops.pruning import MAX_LANDMARKS
 
-MOST_MODES = 24
+MAX_MODES = 24
 BENDS = ((0.1, 3.0), (0.02, 2.5))
 """Deformations that no example has to show, as (share of the landmarks that move together, deviation in pixels)."""
 NOISE = 1.0
@@ -35,11 +35,11 @@ class Shape:
     def __post_init__(self) -> None:
         expect(self.mean, np.float32, (None, 2), "the mean shape")
         expect(self.modes, np.float32, (None, self.mean.size), "the shape's modes")
-        if max(abs(own).max(initial=0) for own in (self.mean, self.modes)) > FARTHEST:
-            raise InputError(f"expected a shape that stays within {FARTHEST} pixels of its close-up")
-        if not (2 * NEAREST_PARTNER <= len(self.mean) <= MOST_LANDMARKS and 0 < self.stretch < np.inf):
+        if max(abs(array).max(initial=0) for array in (self.mean, self.modes)) > FARTHEST:
+            raise InputError(f"expected a shape that stays within {FARTHEST} pixels of its ROI crop")
+        if not (2 * NEAREST_PARTNER <= len(self.mean) <= MAX_LANDMARKS and 0 < self.stretch < np.inf):
             raise InputError(
-                f"expected {2 * NEAREST_PARTNER} to {MOST_LANDMARKS} landmarks and a positive stretch, "
+                f"expected {2 * NEAREST_PARTNER} to {MAX_LANDMARKS} landmarks and a positive stretch, "
                 f"got {len(self.mean)} and {self.stretch}"
             )
 
@@ -65,9 +65,11 @@ class Shape:
         The first N pairs join neighbours. The rest are the pairs whose offset varies least, one at most a landmark.
         """
         count = len(self.mean)
-        own = np.arange(count)
+        diagonal = np.arange(count)
         blocks = self.covariance.reshape(count, 2, count, 2).transpose(0, 2, 1, 3)
-        offsets = blocks[own, own][:, None] + blocks[own, own] - blocks - blocks.transpose(1, 0, 2, 3)
+        offsets = (
+            blocks[diagonal, diagonal][:, None] + blocks[diagonal, diagonal] - blocks - blocks.transpose(1, 0, 2, 3)
+        )
         first, second = np.triu_indices(count, NEAREST_PARTNER)
         pairs, paired = [(i, (i + 1) % count) for i in range(count)], set[int]()
         for k in np.argsort(np.trace(offsets[first, second], axis1=1, axis2=2), kind="stable"):
@@ -88,5 +90,5 @@ def fit_shape(landmarks: Array, objects: int, stretch: float) -> Shape:
     """
     mean = landmarks.mean(0)
     _, lengths, directions = np.linalg.svd((landmarks - mean).reshape(len(landmarks), -1), full_matrices=False)
-    modes = (lengths[:, None] * directions)[: min(MOST_MODES, objects // 3)] / np.sqrt(len(landmarks))
+    modes = (lengths[:, None] * directions)[: min(MAX_MODES, objects // 3)] / np.sqrt(len(landmarks))
     return Shape(mean=mean.astype(np.float32), modes=modes.astype(np.float32), stretch=stretch)

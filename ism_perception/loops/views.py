@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.loops.contours import mirror
 from ism_perception.loops.correspondence import best_shifts, take
 
@@ -33,8 +33,8 @@ class Group:
 
     def arrange(self, outlines: Array) -> Array:
         """The members among all (outlines, P, 2), mirrored and shifted so that they correspond by arc length."""
-        own = outlines[self.members]
-        facing = np.where(self.mirrored[:, None, None], mirror(own), own)
+        members = outlines[self.members]
+        facing = np.where(self.mirrored[:, None, None], mirror(members), members)
         return take(facing, self.shifts[:, None] + np.arange(outlines.shape[1]))
 
 
@@ -64,7 +64,10 @@ def _cluster(outlines: Array, count: int, rng: np.random.Generator) -> tuple[lis
         shifts, costs = (matches[:, k].reshape(-1, len(outlines)) for k in range(2))
         choice = costs.argmin(0)
         members = (np.flatnonzero(choice // 2 == view) for view in range(len(bases)))
-        groups = [Group(own, choice[own] % 2 == 1, shifts[choice[own], own].astype(int), False) for own in members]
+        groups = [
+            Group(member, choice[member] % 2 == 1, shifts[choice[member], member].astype(int), False)
+            for member in members
+        ]
         typical = np.sort(costs.min(0))[: len(outlines) - len(outlines) // 10]
         return [group for group in groups if len(group.members)], float(typical.mean())
 
@@ -82,10 +85,12 @@ def _settle_sides(group: Group, outlines: Array, handedness: Array) -> Group:
     look alike have another, and the way that most members face has half. If only noise tells left from right,
     landmarks would swap sides at random, so such a view is never mirrored.
     """
-    own, mean = outlines[group.members], group.arrange(outlines).mean(0)
-    shifts, costs = (np.reshape(found, (2, -1)) for found in best_shifts(np.concatenate([own, mirror(own)]), mean))
+    members, mean = outlines[group.members], group.arrange(outlines).mean(0)
+    shifts, costs = (
+        np.reshape(found, (2, -1)) for found in best_shifts(np.concatenate([members, mirror(members)]), mean)
+    )
     if best_shifts(mirror(mean)[None], mean)[1][0] <= ASYMMETRY * np.median(costs.min(0)) + 0.005**2:
-        return Group(np.tile(group.members, 2), np.repeat([False, True], len(own)), shifts.ravel(), True)
+        return Group(np.tile(group.members, 2), np.repeat([False, True], len(members)), shifts.ravel(), True)
     silhouette = np.tanh(np.log((costs[0] + 1e-9) / (costs[1] + 1e-9)))
     likeness = handedness[group.members] @ handedness[group.members].T
     np.fill_diagonal(likeness, 0)

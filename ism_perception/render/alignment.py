@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
-from ism_perception.arrays import Array, Box, bounding_box, region
-from ism_perception.camera import Camera
+from ism_perception.core.arrays import Array, Box, bounding_box, region
+from ism_perception.core.camera import Camera
 from ism_perception.render.meshes import Mesh
 from ism_perception.render.raster import empty_depth, rasterise
 

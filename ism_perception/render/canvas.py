@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.camera import Camera
-from ism_perception.kernels import kernel
+from ism_perception.core.arrays import Array
+from ism_perception.core.camera import Camera
+from ism_perception.jit.kernels import kernel
 from ism_perception.render.lighting import HAZE, Daylight
 from ism_perception.render.raster import empty_depth, rasterise
 from ism_perception.render.surfaces import Surface, turn_about_z, unit

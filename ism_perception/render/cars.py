@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.render import trim
 from ism_perception.render.surfaces import Surface, block, ellipsoid, material, sheet
 from ism_perception.render.trim import BODY, PART_NAMES, Design

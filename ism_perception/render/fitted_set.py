@@ -13,7 +13,7 @@ import numpy as np
 
 from ism_perception import drawing
 from ism_perception.annotation import DEPTH, AnnotatedImage
-from ism_perception.arrays import Array, region
+from ism_perception.core.arrays import Array, region
 from ism_perception.data.native_writer import write_into
 from ism_perception.data.output_folder import NativeFolder
 from ism_perception.render.fitting import Fit, fit_meshes

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from ism_perception.annotation import DEPTH, NORMALS, AnnotatedImage, AnnotatedObject
-from ism_perception.arrays import Array, Box, outer_contour, region
-from ism_perception.camera import Camera
+from ism_perception.core.arrays import Array, Box, outer_contour, region
+from ism_perception.core.camera import Camera
+from ism_perception.core.scene import Cuboid
 from ism_perception.render.alignment import DISTANCE, STRETCH, YAW, ZOOM, Alignment, Silhouette, ideal_view, placement
 from ism_perception.render.meshes import Mesh
 from ism_perception.render.raster import empty_depth, rasterise
 from ism_perception.render.surfaces import unit
-from ism_perception.scene import Cuboid
 
 MIN_SCORE = 0.92
 MIN_SIDE = 24

@@ -7,8 +7,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.camera import Camera
+from ism_perception.core.arrays import Array
+from ism_perception.core.camera import Camera
 from ism_perception.render.raster import empty_depth, rasterise
 from ism_perception.render.surfaces import Surface, noise, rectangle, unit
 

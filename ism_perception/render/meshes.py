@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.errors import InputError
 
 SUFFIXES = (".obj", ".ply", ".stl", ".off", ".glb")

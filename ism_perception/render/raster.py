@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.camera import Camera
-from ism_perception.kernels import kernel
+from ism_perception.core.arrays import Array
+from ism_perception.core.camera import Camera
+from ism_perception.jit.kernels import kernel
 
 NEAR = 0.05
 """Nothing nearer than this many metres is drawn."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.render.surfaces import Surface, block, join, lathe, material, mottled, noise, rectangle, unit
 
 REACH = 150.0

@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 
 Numbers = Array | Sequence[float] | float
 

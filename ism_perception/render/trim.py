@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ism_perception.annotation import BACKGROUND
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.render.surfaces import Surface, lathe, material, rectangle
 
 PART_NAMES = (BACKGROUND, "body", "bumper", "light", "window", "wheel", "plate")

@@ -8,7 +8,7 @@ from rclpy.publisher import Publisher
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2D, Detection2DArray, Detection3D, Detection3DArray, ObjectHypothesisWithPose
 
-from ism_perception.messages import DETECTIONS, Message
+from ism_perception.msgs.messages import DETECTIONS, Message
 from ism_perception.ros.parameters import declare
 from ism_perception.ros.process import spin
 from ism_perception.ros.settings import NODE, camera_names, in_namespace

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from ism_perception.arrays import Array
-from ism_perception.camera import Camera
+from ism_perception.core.arrays import Array
+from ism_perception.core.camera import Camera
 from ism_perception.data.calibration import camera_from_info
 from ism_perception.errors import InputError
-from ism_perception.messages import Message
+from ism_perception.msgs.messages import Message
 from ism_perception.ros.settings import CameraSettings
 
 

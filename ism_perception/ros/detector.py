@@ -16,8 +16,8 @@ from rclpy.parameter import Parameter
 
 from ism_perception.data.threads import favour_short_turns
 from ism_perception.errors import InputError
-from ism_perception.messages import Message, channel_topic
 from ism_perception.model import Model
+from ism_perception.msgs.messages import Message, channel_topic
 from ism_perception.pipeline import Pipeline
 from ism_perception.ros.health import explain
 from ism_perception.ros.outputs import Outputs
@@ -167,7 +167,6 @@ class Detector(LifecycleNode):
             response.message = "the detector is not active; activate it"
             return response
         self._worker.finish()
-        self._pipeline.channels = ()
         return answer(request, response, self._pipeline, camera_settings(self._values, ""))
 
     def _every_second(self) -> None:

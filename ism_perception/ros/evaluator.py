@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 from rclpy.node import Node
 
-from ism_perception import messages
 from ism_perception.annotation import BACKGROUND, AnnotatedImage
+from ism_perception.core.scene import Scene
 from ism_perception.data.datasets import open_dataset
 from ism_perception.data.output_folder import output_folder
 from ism_perception.errors import InputError
 from ism_perception.evaluation.figures import Evaluation
 from ism_perception.evaluation.report import PAGE, write_report
 from ism_perception.evaluation.summary import summary, table
+from ism_perception.msgs import messages
 from ism_perception.ros.observer import Observer
 from ism_perception.ros.parameters import Spec, declare, warn_of_misspellings
-from ism_perception.scene import Scene
 
 PARAMETERS = {
     "bag": Spec("", "The bag from `ism bag` that the player sends."),

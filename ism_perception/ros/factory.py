@@ -1,10 +1,10 @@
-"""Builds rclpy's messages for `ism_perception.messages`."""
+"""Builds rclpy's messages for `ism_perception.msgs.messages`."""
 
 import importlib
 from functools import cache
 from typing import Any
 
-from ism_perception.messages import Message
+from ism_perception.msgs.messages import Message
 
 
 @cache

@@ -10,7 +10,7 @@ from rclpy.subscription import Subscription
 from rclpy.validate_topic_name import validate_topic_name
 
 from ism_perception.errors import InputError
-from ism_perception.messages import Message
+from ism_perception.msgs.messages import Message
 from ism_perception.ros.parameters import Spec, declare
 
 RAW = "sensor_msgs/msg/Image"

@@ -10,8 +10,8 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header, UInt32
 
-from ism_perception import messages
-from ism_perception.messages import Message
+from ism_perception.msgs import messages
+from ism_perception.msgs.messages import Message
 from ism_perception.ros.process import spin_until
 from ism_perception.ros.topics import LATCHED, SENT, TAKEN, TYPES
 from ism_perception_msgs.msg import Labels

@@ -7,15 +7,15 @@ from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
 from sensor_msgs.msg import Image
 
-from ism_perception import messages
-from ism_perception.arrays import Array
-from ism_perception.camera import Camera
+from ism_perception.core.arrays import Array
+from ism_perception.core.camera import Camera
+from ism_perception.core.scene import Scene
 from ism_perception.drawing import overlay
+from ism_perception.msgs import messages
 from ism_perception.ros import visuals
 from ism_perception.ros.factory import make
 from ism_perception.ros.settings import in_namespace
 from ism_perception.ros.topics import LATCHED, MARKERS, OVERLAY, OVERLAY_JPEG, POINTS, TYPES
-from ism_perception.scene import Scene
 from ism_perception_msgs.msg import Labels
 
 _QUEUE = 5

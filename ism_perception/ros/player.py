@@ -12,11 +12,11 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header, UInt32
 
-from ism_perception import messages
+from ism_perception.core.frame import Frame
 from ism_perception.data.calibration import read_camera
 from ism_perception.data.sources import open_frames
 from ism_perception.errors import InputError
-from ism_perception.frame import Frame
+from ism_perception.msgs import messages
 from ism_perception.ros.factory import make
 from ism_perception.ros.parameters import Spec, declare, warn_of_misspellings
 from ism_perception.ros.process import spin, spin_until

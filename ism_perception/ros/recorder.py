@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image, ImageOps
 from rclpy.node import Node
 
-from ism_perception import messages
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
+from ism_perception.core.files import atomic_file
 from ism_perception.errors import InputError
-from ism_perception.files import atomic_file
+from ism_perception.msgs import messages
 from ism_perception.ros.observer import Observer
 from ism_perception.ros.parameters import Spec, declare, warn_of_misspellings
 from ism_perception.ros.process import Stopped

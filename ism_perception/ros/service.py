@@ -1,9 +1,9 @@
 """The `ism/detect` service: one image on request."""
 
-from ism_perception import messages
 from ism_perception.data.messages import decode_image
 from ism_perception.errors import InputError
-from ism_perception.messages import Message
+from ism_perception.msgs import messages
+from ism_perception.msgs.messages import Message
 from ism_perception.pipeline import Pipeline
 from ism_perception.ros.calibration import camera_for
 from ism_perception.ros.factory import make
@@ -28,7 +28,7 @@ def answer(request: Message, response: Message, pipeline: Pipeline, settings: Ca
         camera = camera_for(image, request.camera_info, settings)
     except InputError as error:
         camera, response.message = None, f"no metric results: {error}"
-    scene = pipeline(image, camera)
+    scene = pipeline(image, camera, channels=())
     for topic, message in messages.scene_messages(make, request.image.header, scene, camera, _FIELDS).items():
         setattr(response, _FIELDS[topic], message)
     response.success = True

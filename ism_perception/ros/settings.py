@@ -7,10 +7,10 @@ from typing import Any
 
 from rclpy.node import Node
 
-from ism_perception.camera import Mounting
+from ism_perception.core.camera import Mounting
+from ism_perception.core.frame import MAX_SIDE
 from ism_perception.errors import InputError
-from ism_perception.frame import MAX_SIDE
-from ism_perception.model import LEAST_HEIGHT
+from ism_perception.model.model import MIN_HEIGHT
 from ism_perception.ros.parameters import Spec, declare
 
 MAX_CAMERAS = 64
@@ -23,7 +23,7 @@ NODE = {
         0,
         "The shortest object searched for, in pixels; 0 takes the model's.",
         live=True,
-        limits=(LEAST_HEIGHT, MAX_SIDE),
+        limits=(MIN_HEIGHT, MAX_SIDE),
         or_zero=True,
     ),
     "threads": Spec(1, "Threads that compute on a frame.", limits=(1, 256)),
@@ -86,8 +86,10 @@ def declare_settings(node: Node) -> tuple[dict[str, Spec], dict[str, Any]]:
     camera_names(values["cameras"])
     shared = {key: replace(spec, live=spec.live and not values["cameras"]) for key, spec in CAMERA.items()}
     values |= declare(node, shared)
-    own = {f"{name}.{key}": replace(CAMERA[key], default=values[key]) for name in values["cameras"] for key in CAMERA}
-    return NODE | shared | own, values | declare(node, own)
+    per_camera = {
+        f"{name}.{key}": replace(CAMERA[key], default=values[key]) for name in values["cameras"] for key in CAMERA
+    }
+    return NODE | shared | per_camera, values | declare(node, per_camera)
 
 
 def camera_settings(values: dict[str, Any], name: str) -> CameraSettings:

@@ -9,11 +9,11 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from ism_perception.arrays import Array
-from ism_perception.camera import Camera
+from ism_perception.core.arrays import Array
+from ism_perception.core.camera import Camera
 from ism_perception.data.messages import decode_image
 from ism_perception.errors import InputError
-from ism_perception.messages import Message, channel_topic, stamp_seconds
+from ism_perception.msgs.messages import Message, channel_topic, stamp_seconds
 from ism_perception.pipeline import Pipeline
 from ism_perception.ros import inputs
 from ism_perception.ros.calibration import camera_for
@@ -96,8 +96,8 @@ class Stream:
         """Find and track the frame's objects, with those of `channels` that are wanted. Returns what publishes them."""
         image, header, wanted = arrival.image, arrival.message.header, self.outputs.wanted()
         camera = self._camera(image)
-        pipeline.channels = tuple(name for name in channels if channel_topic(name) in wanted)
-        scene = pipeline(image, camera)
+        channels = tuple(name for name in channels if channel_topic(name) in wanted)
+        scene = pipeline(image, camera, channels=channels)
         start = time.perf_counter()
         scene = self._tracker.update(scene, stamp_seconds(header), camera)
         arrival.seconds |= scene.timings | {"tracking": time.perf_counter() - start}

@@ -4,7 +4,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from visualization_msgs.msg import MarkerArray
 
-from ism_perception import messages
+from ism_perception.msgs import messages
 from ism_perception_msgs.msg import DetectionArray
 
 OVERLAY = "ism/overlay/image"

@@ -7,12 +7,12 @@ from sensor_msgs.msg import PointField
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
-from ism_perception.arrays import Array
-from ism_perception.camera import Camera
+from ism_perception.core.arrays import Array
+from ism_perception.core.camera import Camera
+from ism_perception.core.scene import Scene
 from ism_perception.drawing import identity_colour
-from ism_perception.messages import Message
+from ism_perception.msgs.messages import Message
 from ism_perception.ros.factory import make
-from ism_perception.scene import Scene
 
 _POINT = np.dtype([("xyz", "<f4", 3), ("bgra", "u1", 4), ("instance", "<u2"), ("part", "u1"), ("", "u1")])
 _FIELDS = (

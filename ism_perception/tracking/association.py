@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from ism_perception.arrays import Array, Box
+from ism_perception.core.arrays import Array, Box
 
 Place = tuple[float, float, float, float]
 """A box's centre x and y and the logarithms of its width and height, all as shares of the image's sides."""
@@ -52,7 +52,7 @@ class Trail:
         (x, y, width, height), elapsed = self.place, stamp - self.stamp
         ahead = elapsed / (self.span + 0.01)
         dx, dy, growth = ahead * self.moved[0], ahead * self.moved[1], min(max(ahead * self.moved[2], -0.3), 0.3)
-        # A new track may be crossing at several of its own sides a second; later, the doubt is a share of its speed.
+        # A new track may be crossing at several of its own sides a second; later, its error is a share of its speed.
         unknown = elapsed * (0.25 + 4 * math.exp(-self.span / 0.04))
         drift_x = min(unknown, 1.0) * math.exp(width) + 0.5 * abs(dx)
         drift_y = min(unknown / 2, 0.7) * math.exp(height) + 0.5 * abs(dy)

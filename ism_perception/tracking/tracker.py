@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ism_perception.arrays import region
-from ism_perception.camera import Camera, Mounting
+from ism_perception.core.arrays import region
+from ism_perception.core.camera import Camera, Mounting
+from ism_perception.core.scene import Cuboid, Detection, Part, Scene
 from ism_perception.errors import InputError
-from ism_perception.scene import Cuboid, Detection, Part, Scene
 from ism_perception.tracking.association import Trail, assign, place_of
 from ism_perception.tracking.trajectory import Trajectory
 

@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from ism_perception.arrays import Array
-from ism_perception.camera import Mounting
-from ism_perception.scene import Cuboid
+from ism_perception.core.arrays import Array
+from ism_perception.core.camera import Mounting
+from ism_perception.core.scene import Cuboid
 
 FLICKER = 0.3
 """The share of a cuboid's covariance that is new in each frame. The rest, such as a misjudged size, stays."""
-CUT_OFF_DOUBT = 4.0
+CUT_OFF_DEVIATION = 4.0
 """The factor on a cut-off object's deviations. Its error drifts as it leaves the picture, which looks like speed."""
 ACCELERATION = 4.0
 ROAD_ACCELERATION = 0.35
@@ -52,7 +52,7 @@ class Trajectory:
 
     def extend(self, cuboid: Cuboid, cut_off: bool, stamp: float) -> None:
         elapsed, self.stamp = stamp - self.stamp, stamp
-        self._followed += elapsed / (CUT_OFF_DOUBT if cut_off or self._cut_off else 1)
+        self._followed += elapsed / (CUT_OFF_DEVIATION if cut_off or self._cut_off else 1)
         self._cut_off = cut_off
         step = _SAME + elapsed * _ADVANCE
         state = step @ self._state
@@ -75,4 +75,4 @@ def _flicker(cuboid: Cuboid, cut_off: bool) -> Array:
     covariance = cuboid.covariance
     if covariance is None:
         covariance = 0.01 * np.outer(cuboid.centre, cuboid.centre) + 0.04 * np.eye(3)
-    return FLICKER * (CUT_OFF_DOUBT**2 if cut_off else 1) * covariance
+    return FLICKER * (CUT_OFF_DEVIATION**2 if cut_off else 1) * covariance

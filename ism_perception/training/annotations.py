@@ -1,4 +1,4 @@
-"""Merges the annotations of several data sets into one list of channels, and draws them into close-ups."""
+"""Merges the annotations of several data sets into one list of channels, and draws them into ROI crops."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 
 from ism_perception.annotation import BACKGROUND, DEPTH, AnnotatedImage, AnnotatedObject, LabelSets
-from ism_perception.arrays import Array
-from ism_perception.closeup import Window
+from ism_perception.core.arrays import Array
+from ism_perception.core.roi import Window
 from ism_perception.errors import InputError
 from ism_perception.features.extractors import STRIDE
-from ism_perception.training.fitting import UNKNOWN
+from ism_perception.nn.fitting import UNKNOWN
 from ism_perception.training.warping import footprint
 from ism_perception.transfer.channels import FIGURE_AND_GROUND, Channels, ContinuousChannel, DiscreteChannel
 
@@ -21,7 +21,7 @@ GROUND, FIGURE = np.uint64(1), np.uint64(2)
 
 @dataclass(frozen=True, eq=False)
 class Canvas:
-    """One object's annotations in a close-up."""
+    """One object's annotations in an ROI crop."""
 
     labels: Array
     """(H/2, W/2, discrete channels) uint64 sets of possible labels. Off the object, all but figure are `UNKNOWN`."""
@@ -33,12 +33,12 @@ def collect_channels(objects: Sequence[AnnotatedObject]) -> Channels:
     """Every channel that some object has, with all its labels in alphabetical order, or the range of its values."""
     labels: dict[str, set[str]] = defaultdict(set)
     values: dict[str, list[Array]] = defaultdict(list)
-    for own in objects:
-        for name, channel in own.channels.items():
+    for obj in objects:
+        for name, channel in obj.channels.items():
             if isinstance(channel, LabelSets):
                 labels[name].update(frozenset().union(*channel.sets) - {BACKGROUND})
             elif name != DEPTH:  # Depth from the camera is not transferred; relative depth is.
-                rows = channel[footprint(own)].reshape(-1, 1 if channel.ndim == 2 else channel.shape[2])
+                rows = channel[footprint(obj)].reshape(-1, 1 if channel.ndim == 2 else channel.shape[2])
                 values[name].append(rows[np.isfinite(rows).all(1)][:: 1 + len(rows) // 500])
     continuous = []
     for name, parts in sorted(values.items()):
@@ -53,23 +53,23 @@ def collect_channels(objects: Sequence[AnnotatedObject]) -> Channels:
     return Channels((FIGURE_AND_GROUND, *discrete), tuple(continuous))
 
 
-def draw(view: AnnotatedImage, own: AnnotatedObject, window: Window, channels: Channels) -> Canvas:
+def draw(view: AnnotatedImage, obj: AnnotatedObject, window: Window, channels: Channels) -> Canvas:
     """The annotations of `own` as a window shows them."""
-    half, cells, corner = window.strided(2), window.strided(STRIDE), own.box[:2]
-    mask = footprint(own).view(np.uint8)
+    half, cells, corner = window.strided(2), window.strided(STRIDE), obj.box[:2]
+    mask = footprint(obj).view(np.uint8)
     figure = half.sample(mask * np.uint8(255), corner, smooth=True, fill=0) > 127
     labels = np.full((*figure.shape, len(channels.discrete)), UNKNOWN)
     labels[..., 0] = np.where(figure, FIGURE, GROUND)
-    if own.rough:
+    if obj.rough:
         labels[cv2.morphologyEx(figure.view(np.uint8), cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) > 0, 0] = UNKNOWN
         if view.ignore is not None:
             labels[half.sample(view.ignore.view(np.uint8), fill=0) > 0, 0] = UNKNOWN
     for k, channel in enumerate(channels.discrete[1:], 1):
-        if isinstance(drawn := own.channels.get(channel.name), LabelSets):
+        if isinstance(drawn := obj.channels.get(channel.name), LabelSets):
             labels[figure, k] = _possibilities(drawn, channel)[half.sample(drawn.values, corner, fill=255)[figure]]
     values = np.zeros((cells.height, cells.width, channels.value_planes[-1]), np.float32)
     for continuous, plane in zip(channels.continuous, channels.value_planes, strict=False):
-        if isinstance(drawn := own.channels.get(continuous.name), np.ndarray):
+        if isinstance(drawn := obj.channels.get(continuous.name), np.ndarray):
             found = np.atleast_3d(cells.sample(drawn, corner, fill=np.nan))
             known = np.isfinite(found).all(2) & (cells.sample(mask, corner, fill=0) > 0)
             fractions = (found[known] - continuous.low) / np.subtract(continuous.high, continuous.low)

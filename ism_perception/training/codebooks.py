@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.features.extractors import FINE_STRIDE, STRIDE
-from ism_perception.features.perceptron import Perceptron
 from ism_perception.features.sampling import unit_rows
 from ism_perception.ism.codebook import PATCH, VALUE_PATCH, Occurrences
-from ism_perception.kernels import kernel
+from ism_perception.jit.kernels import kernel
+from ism_perception.nn.fitting import UNKNOWN
+from ism_perception.nn.mlp import MLP
 from ism_perception.training.annotations import Canvas
-from ism_perception.training.fitting import UNKNOWN
 from ism_perception.transfer.channels import Channels
 from ism_perception.transfer.neighbourhood import first_sample
 
@@ -32,10 +32,10 @@ class Sightings:
     canvases: Array
     """Indices of the photo and of the canvas that each comes from."""
     points: Array
-    """Where in that canvas's close-up it lies."""
+    """Where in that canvas's ROI crop it lies."""
 
 
-def projection_from(network: Perceptron, columns: Array, groups: Sequence[int]) -> Perceptron:
+def projection_from(network: MLP, columns: Array, groups: Sequence[int]) -> MLP:
     """Keep the main directions of what a network says about `columns`, and its first group's log-odds.
 
     Descriptors are then alike when they say alike things about the object, whatever its colour or lighting.
@@ -57,7 +57,7 @@ def projection_from(network: Perceptron, columns: Array, groups: Sequence[int]) 
     return network.followed_by(weights, bias)
 
 
-def describe(projection: Perceptron, columns: Array) -> Array:
+def describe(projection: MLP, columns: Array) -> Array:
     """(N, D) descriptors."""
     pieces = np.array_split(columns, 1 + len(columns) // 8192)
     return np.concatenate([unit_rows(projection(piece), DIMENSIONS) for piece in pieces])

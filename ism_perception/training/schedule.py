@@ -13,43 +13,44 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from ism_perception.annotation import AnnotatedImage
-from ism_perception.arrays import Array, box_areas
-from ism_perception.closeup import Size, fills
+from ism_perception.core.arrays import Array, box_areas
+from ism_perception.core.frame import Frame
+from ism_perception.core.roi import Size, fills
 from ism_perception.errors import InputError
 from ism_perception.evaluation.figures import RANKING_SCORE, Evaluation
-from ism_perception.features.backbone import MOBILENET
 from ism_perception.features.extractors import ALIGNMENT, ClassicFeatures, Extractor, LearnedFeatures
-from ism_perception.features.heaps import shape_heaps
 from ism_perception.features.pyramid import OCTAVE
-from ism_perception.finder import Finder
-from ism_perception.frame import Frame
-from ism_perception.inspection import Detail, Inspector
+from ism_perception.ism.proposals import ProposalStage
 from ism_perception.ism.search import Search
-from ism_perception.ism.verification import Verifier, glancer
+from ism_perception.ism.verification import Verifier, verifier_features
 from ism_perception.loops.model import OutlineModel
-from ism_perception.model import Model, check_name
+from ism_perception.model.model import Model, check_name
+from ism_perception.nn.backbone import MOBILENET
+from ism_perception.nn.dead_leaves import dead_leaves
 from ism_perception.pipeline import Pipeline
+from ism_perception.pose.model import MetricModel
+from ism_perception.segmentation.roi_model import RoiModel
+from ism_perception.segmentation.segmenter import Segmenter
 from ism_perception.training.annotations import collect_channels
-from ism_perception.training.course import Course
-from ism_perception.training.detail import train_detail
+from ism_perception.training.augmentation import Augmenter
+from ism_perception.training.context import TrainingContext
 from ism_perception.training.geometry import train_metric_model, train_outline_model
-from ism_perception.training.photos import HELD_BACK_SHARE, MOST_PHOTOS, hold_back, prepared
-from ism_perception.training.scenes import EXTENT, SIZES, make_scenes
+from ism_perception.training.metric import StatedSize
+from ism_perception.training.photos import MAX_PHOTOS, VALIDATION_SHARE, prepared, validation_split
+from ism_perception.training.roi import train_roi_model
 from ism_perception.training.search import train_search
+from ism_perception.training.search_samples import EXTENT, SIZES, make_search_samples
 from ism_perception.training.verification import calibrate, train_network
-from ism_perception.training.views import Views
 from ism_perception.training.warping import boxes_of
-from ism_perception.transfer.metric import MetricModel
-from ism_perception.transfer.metric.training import StatedSize
 
 DEFAULT_MIN_HEIGHT = 40
 
-_CLOSE_UP_PIXELS = 28_000, 64_000  # Within these, a close-up is about as large as the smaller training objects.
-_SMALL_PIXELS, _SMALL_SHARE = 14_000, 0.25  # A second, small close-up is learned if it suits this share of the objects.
-_GLANCE_PIXELS = 12_000
-_WORK, _SMALL_WORK = 80, 21  # what the stages report in all, and those of a small close-up
-_MOST_BACKGROUNDS = 600
-_ENOUGH_BACKGROUNDS = 40  # Heaps of shapes make up for any that are missing.
+_ROI_PIXELS = 28_000, 64_000  # Within these, an ROI crop is about as large as the smaller training objects.
+_SMALL_PIXELS, _SMALL_SHARE = 14_000, 0.25  # A second, small ROI crop is learned if it suits this share of the objects.
+_VERIFIER_PIXELS = 12_000
+_WORK, _SMALL_WORK = 80, 21  # what the stages report in all, and those of a small ROI crop
+_MAX_BACKGROUNDS = 600
+_ENOUGH_BACKGROUNDS = 40  # Dead-leaves images make up for any that are missing.
 
 
 def train(
@@ -72,8 +73,8 @@ def train(
     `effort` scales the time spent; it is 1 up to 80 photos, and grows to 2 with more.
     """
     check_name(name)
-    if (count := sum(map(len, datasets))) > MOST_PHOTOS:
-        raise InputError(f"expected at most {MOST_PHOTOS} training photos, got {count}; a few hundred varied ones do")
+    if (count := sum(map(len, datasets))) > MAX_PHOTOS:
+        raise InputError(f"expected at most {MAX_PHOTOS} training photos, got {count}; a few hundred varied ones do")
     if features not in ("learned", "classic"):
         raise InputError(f"expected learned or classic features, got {features!r}")
     if weights is not None and (len(weights) != len(datasets) or not all(weight > 0 for weight in weights)):
@@ -81,16 +82,16 @@ def train(
     extractor: Extractor = ClassicFeatures() if features == "classic" else LearnedFeatures(MOBILENET.fetched(backbone))
     rng = np.random.default_rng(seed)
     sets, unseen, heights = _read(datasets, rng, progress)
-    photos = [photo for own in sets for photo in own]
-    some = np.sort(rng.permutation(len(backgrounds))[:_MOST_BACKGROUNDS]).tolist()
+    photos = [photo for dataset in sets for photo in dataset]
+    some = np.sort(rng.permutation(len(backgrounds))[:_MAX_BACKGROUNDS]).tolist()
     empty = [prepared(AnnotatedImage(frame=backgrounds[k], objects=())) for k in some]
-    heaps = shape_heaps(max(_ENOUGH_BACKGROUNDS - len(empty), 0), (320, 256))
-    empty += [AnnotatedImage(frame=Frame(image=image, name="heap"), objects=()) for image in heaps]
-    spare = hold_back(len(empty), 2 * HELD_BACK_SHARE, rng)
-    unseen_empty, empty = [empty[k] for k in sorted(spare)], [own for k, own in enumerate(empty) if k not in spare]
+    synthetic = dead_leaves(max(_ENOUGH_BACKGROUNDS - len(empty), 0), (320, 256))
+    empty += [AnnotatedImage(frame=Frame(image=image, name="dead leaves"), objects=()) for image in synthetic]
+    spare = validation_split(len(empty), 2 * VALIDATION_SHARE, rng)
+    unseen_empty, empty = [empty[k] for k in sorted(spare)], [photo for k, photo in enumerate(empty) if k not in spare]
 
-    objects = [own for photo in photos for own in photo.objects]
-    if not any(own.mask is not None for own in objects):
+    objects = [obj for photo in photos for obj in photo.objects]
+    if not any(obj.mask is not None for obj in objects):
         raise InputError(f"expected at least one object with a mask or an outline in the {count} photos, got none")
     boxes = np.concatenate([boxes_of(photo) for photo in photos])
     aspects = (boxes[:, 2] - boxes[:, 0]) / (boxes[:, 3] - boxes[:, 1])
@@ -98,20 +99,20 @@ def train(
     min_height = (
         DEFAULT_MIN_HEIGHT if np.median(heights) >= DEFAULT_MIN_HEIGHT else max(int(np.percentile(heights, 20)), 16)
     )
-    full, small = _close_up_sizes(boxes, float(np.median(aspects)))
+    full, small = _roi_sizes(boxes, float(np.median(aspects)))
     with _workshop(progress, _WORK + _SMALL_WORK * bool(small)) as (pool, advance, stopped):
-        course = Course(
+        training = TrainingContext(
             extractor=extractor,
             channels=collect_channels(objects),
             size=full,
-            views=Views(sets, empty, weights),
+            augmenter=Augmenter(sets, empty, weights),
             effort=effort or float(np.clip(np.sqrt(count / 80), 1, 2)),
             seed=seed,
             advance=advance,
             stopped=stopped,
         )
-        describing = pool.submit(_train_description, course, small, size)
-        search, verifier = _train_detection(course, _trials(course, unseen, unseen_empty, min_height, aspect))
+        describing = pool.submit(_train_description, training, small, size)
+        search, verifier = _train_detection(training, _trials(training, unseen, unseen_empty, min_height, aspect))
         detail, small_detail, outlines, metric = describing.result()
         model = Model(
             name=name,
@@ -126,34 +127,36 @@ def train(
             min_height=min_height,
         )
         advance(_WORK + _SMALL_WORK)
-    info = {"features": features, "seed": seed, "effort": round(course.effort, 2), "photos": len(photos)}
+    info = {"features": features, "seed": seed, "effort": round(training.effort, 2), "photos": len(photos)}
     info |= {"objects": len(objects), "backgrounds": len(some), "held_back_photos": len(unseen)}
     return replace(model, info=info | ({"held_back": _figures(model, unseen)} if unseen else {}))
 
 
-def _train_detection(course: Course, trials: Iterable[tuple[AnnotatedImage, float, float]]) -> tuple[Search, Verifier]:
-    scenes = make_scenes(course)
-    search, ballots = train_search(course, scenes)
-    size = _canonical_size(course.size[0] / course.size[1], _GLANCE_PIXELS)
-    glance = glancer(course.extractor, size)
-    network = train_network(course, glance, search, scenes, ballots)
-    calibration = calibrate(Finder(course.extractor, [search]), glance, network, trials)
+def _train_detection(
+    training: TrainingContext, trials: Iterable[tuple[AnnotatedImage, float, float]]
+) -> tuple[Search, Verifier]:
+    search_samples = make_search_samples(training)
+    search, pyramid_votes = train_search(training, search_samples)
+    size = _canonical_size(training.size[0] / training.size[1], _VERIFIER_PIXELS)
+    crop_features = verifier_features(training.extractor, size)
+    network = train_network(training, crop_features, search, search_samples, pyramid_votes)
+    calibration = calibrate(ProposalStage(training.extractor, [search]), crop_features, network, trials)
     return search, Verifier(size=size, network=network, calibration=calibration)
 
 
 def _train_description(
-    course: Course, small: Size | None, size: StatedSize | None
-) -> tuple[Detail, Detail | None, OutlineModel, MetricModel | None]:
-    detail = train_detail(course)
-    small_detail = train_detail(replace(course, size=small), detail.codebook.projection) if small else None
-    inspector = Inspector(course.extractor, detail, small_detail)
-    return detail, small_detail, train_outline_model(course, inspector), train_metric_model(course, inspector, size)
+    training: TrainingContext, small: Size | None, size: StatedSize | None
+) -> tuple[RoiModel, RoiModel | None, OutlineModel, MetricModel | None]:
+    detail = train_roi_model(training)
+    small_detail = train_roi_model(replace(training, size=small), detail.codebook.projection) if small else None
+    segmenter = Segmenter(training.extractor, detail, small_detail)
+    return detail, small_detail, train_outline_model(training, segmenter), train_metric_model(training, segmenter, size)
 
 
 def _read(
     datasets: Sequence[Sequence[AnnotatedImage]], rng: np.random.Generator, progress: bool
 ) -> tuple[list[list[AnnotatedImage]], list[AnnotatedImage], list[int]]:
-    """Each set's photos to train on, those held back, and the heights that all objects had in the user's own pixels."""
+    """Each set's training photos, the validation photos, and all objects' heights in the user's own pixels."""
     sets: list[list[AnnotatedImage]] = [[] for _ in datasets]
     unseen: list[AnnotatedImage] = []
     heights = []
@@ -161,9 +164,9 @@ def _read(
         total=sum(map(len, datasets)), desc="Reading", unit="photo", disable=None if progress else True, leave=False
     ) as bar:
         for dataset, photos in zip(datasets, sets, strict=True):
-            spare = hold_back(len(dataset), HELD_BACK_SHARE, rng)
+            spare = validation_split(len(dataset), VALIDATION_SHARE, rng)
             for index, photo in enumerate(dataset):
-                heights += [own.box[3] - own.box[1] for own in photo.objects]
+                heights += [obj.box[3] - obj.box[1] for obj in photo.objects]
                 (unseen if index in spare else photos).append(prepared(photo))
                 bar.update()
     return sets, unseen, heights
@@ -183,9 +186,9 @@ def _workshop(progress: bool, total: int) -> Iterator[tuple[ThreadPoolExecutor, 
             stopped.set()
 
 
-def _close_up_sizes(boxes: Array, aspect: float) -> tuple[Size, Size | None]:
+def _roi_sizes(boxes: Array, aspect: float) -> tuple[Size, Size | None]:
     """The full size, and the small one if enough of these objects would get it."""
-    full = _canonical_size(aspect, float(np.clip(2 * np.percentile(box_areas(boxes), 25), *_CLOSE_UP_PIXELS)))
+    full = _canonical_size(aspect, float(np.clip(2 * np.percentile(box_areas(boxes), 25), *_ROI_PIXELS)))
     small = _canonical_size(aspect, _SMALL_PIXELS)
     return full, small if np.mean([not fills(box, small) for box in boxes]) >= _SMALL_SHARE else None
 
@@ -197,16 +200,16 @@ def _canonical_size(aspect: float, pixels: float) -> Size:
 
 
 def _trials(
-    course: Course, unseen: list[AnnotatedImage], empty: list[AnnotatedImage], min_height: int, aspect: float
+    training: TrainingContext, unseen: list[AnnotatedImage], empty: list[AnnotatedImage], min_height: int, aspect: float
 ) -> Iterator[tuple[AnnotatedImage, float, float]]:
-    """Held-back photos as a user would run them, and views of their objects at other sizes."""
-    rng = course.rng("calibration")
+    """Validation photos as a user would run them, and views of their objects at other sizes."""
+    rng = training.rng("calibration")
     yield from ((photo, min_height, aspect) for photo in (*unseen, *empty))
     for photo in empty * (1 + len(unseen) // len(empty)):  # Most frames show no object, and the trials should say so.
         yield photo, min_height * rng.uniform(0.6, 1), aspect
-    if any(own.mask is not None for photo in unseen for own in photo.objects):
-        views = Views([unseen], [])
-        yield from ((views.of_object(rng, SIZES, EXTENT)[1], OCTAVE[0], 1) for _ in range(24))
+    if any(obj.mask is not None for photo in unseen for obj in photo.objects):
+        augmenter = Augmenter([unseen], [])
+        yield from ((augmenter.of_object(rng, SIZES, EXTENT)[1], OCTAVE[0], 1) for _ in range(24))
 
 
 def _figures(model: Model, unseen: Sequence[AnnotatedImage]) -> dict[str, float]:

@@ -5,18 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from ism_perception.annotation import AnnotatedImage
-from ism_perception.arrays import Array, box_areas, region
-from ism_perception.closeup import Window
+from ism_perception.core.arrays import Array, box_areas, region
+from ism_perception.core.roi import Window
 from ism_perception.errors import InputError
 from ism_perception.features.extractors import STRIDE, ClassicFeatures
-from ism_perception.features.perceptron import Perceptron
 from ism_perception.features.pyramid import OCTAVE, Level
 from ism_perception.features.sampling import cell_points
 from ism_perception.ism.boxes import box_corrections, corrected, inside
 from ism_perception.ism.codebook import Codebook
 from ism_perception.ism.modes import pose_boxes
-from ism_perception.ism.search import Ballot, Search, vote
+from ism_perception.ism.search import LevelVotes, Search, vote
+from ism_perception.nn.bfloat16 import unpack
+from ism_perception.nn.fitting import UNKNOWN, Samples, fit, log_odds_of
+from ism_perception.nn.mlp import MLP
 from ism_perception.training.annotations import FIGURE, Canvas, draw
+from ism_perception.training.augmentation import jittered
 from ism_perception.training.codebooks import (
     Sightings,
     cluster,
@@ -26,11 +29,8 @@ from ism_perception.training.codebooks import (
     nearest_words,
     projection_from,
 )
-from ism_perception.training.course import Course
-from ism_perception.training.fitting import UNKNOWN, Samples, fit, log_odds_of
-from ism_perception.training.packing import unpack
-from ism_perception.training.scenes import Scene, graded
-from ism_perception.training.views import jittered
+from ism_perception.training.context import TrainingContext
+from ism_perception.training.search_samples import SearchSample, graded
 from ism_perception.training.warping import boxes_of, footprint
 
 _TAUGHT = (0.75 * OCTAVE[0], 1.2 * OCTAVE[1])  # Levels overlap, so that no size falls between two.
@@ -42,98 +42,108 @@ _OCCURRENCES = 5000
 _BACKGROUND_SHARE = 0.12
 
 
-def train_search(course: Course, scenes: Sequence[Scene]) -> tuple[Search, list[list[Ballot]]]:
-    """The search, and what it votes in each of the scenes."""
-    codebook = _train_codebook(course, scenes, _train_projection(course, scenes))
-    ballots = _ballots(course, scenes, codebook)
-    return Search(codebook=codebook, verifier=_train_verifier(course, scenes, ballots)), ballots
+def train_search(
+    training: TrainingContext, search_samples: Sequence[SearchSample]
+) -> tuple[Search, list[list[LevelVotes]]]:
+    """The search, and what it votes in each of the search_samples."""
+    codebook = _train_codebook(training, search_samples, _train_projection(training, search_samples))
+    pyramid_votes = _votes(training, search_samples, codebook)
+    return Search(codebook=codebook, verifier=_train_verifier(training, search_samples, pyramid_votes)), pyramid_votes
 
 
-def _train_projection(course: Course, scenes: Sequence[Scene]) -> Perceptron:
+def _train_projection(training: TrainingContext, search_samples: Sequence[SearchSample]) -> MLP:
     """Learn from a sample of the background first, and then from the background that this takes for an object."""
-    rng, projection = course.rng("search projection"), None
-    for share, some in ((0.2, scenes[::3]), (1, scenes)):
+    rng, projection = training.rng("search projection"), None
+    for share, some in ((0.2, search_samples[::3]), (1, search_samples)):
         parts = []
-        for scene in course.through(some, 3 * share):
-            for k, level in enumerate(scene.levels):
-                owners, found = _owners(scene.view, level, scene.maps[k][STRIDE].shape), scene.columns(k)
-                hard = 0.6 if scene.view.exhaustive else 0.03  # Elsewhere, it may be an object that nobody drew.
+        for sample in training.through(some, 3 * share):
+            for k, level in enumerate(sample.levels):
+                owners, found = _owners(sample.view, level, sample.maps[k][STRIDE].shape), sample.columns(k)
+                hard = 0.6 if sample.view.exhaustive else 0.03  # Elsewhere, it may be an object that nobody drew.
                 suspect = False if projection is None else projection(found)[:, -1] > -2
                 chances = np.where(owners == -1, np.where(suspect, hard, _BACKGROUND_SHARE), owners >= 0)
                 chosen = np.flatnonzero(rng.random(len(owners)) < chances)
-                points = cell_points(scene.maps[k][STRIDE].shape, STRIDE)[chosen]
+                points = cell_points(sample.maps[k][STRIDE].shape, STRIDE)[chosen]
                 parts.append(
-                    Samples(found[chosen], *_cell_targets(points, owners[chosen], boxes_of(scene.view) * level.scale))
+                    Samples(found[chosen], *_cell_targets(points, owners[chosen], boxes_of(sample.view) * level.scale))
                 )
         samples = Samples.joined(parts)
         on_objects = unpack(samples.inputs[np.flatnonzero(samples.labels[:, 0] == FIGURE)[:20_000]])
         network = fit(
-            samples, _GROUPS, hidden=(64, 48), steps=course.scaled(3000 * share), batch=512, rng=rng, noise=0.15
+            samples, _GROUPS, hidden=(64, 48), steps=training.scaled(3000 * share), batch=512, rng=rng, noise=0.15
         )
         projection = projection_from(network, on_objects, _GROUPS)
     assert projection is not None
     return projection
 
 
-def _train_codebook(course: Course, scenes: Sequence[Scene], projection: Perceptron) -> Codebook:
-    """Words and occurrences from the features on each scene's subject."""
+def _train_codebook(training: TrainingContext, search_samples: Sequence[SearchSample], projection: MLP) -> Codebook:
+    """Words and occurrences from the features on each sample's subject."""
     canvases: list[Canvas] = []
     seen = []
-    for scene in course.through(scenes, 3):
-        for k, level in enumerate(scene.levels):
-            shape, subject = scene.maps[k][STRIDE].shape, scene.subject
-            if subject is None or subject.mask is None or not (own := _owners(scene.view, level, shape) == 0).any():
+    for sample in training.through(search_samples, 3):
+        for k, level in enumerate(sample.levels):
+            shape, subject = sample.maps[k][STRIDE].shape, sample.subject
+            if (
+                subject is None
+                or subject.mask is None
+                or not (on_subject := _owners(sample.view, level, shape) == 0).any()
+            ):
                 continue
-            if (interest := course.extractor.interest_points(level.image)) is None:
+            if (interest := training.extractor.interest_points(level.image)) is None:
                 points, scales, found = (
-                    cell_points(shape, STRIDE)[own],
-                    np.ones((own.sum(), 1)),
-                    scene.columns(k, own),
+                    cell_points(shape, STRIDE)[on_subject],
+                    np.ones((on_subject.sum(), 1)),
+                    sample.columns(k, on_subject),
                 )
             else:
-                on = own[(interest[0][:, :2].clip(0) // STRIDE).astype(int) @ (1, shape[1])]
+                on = on_subject[(interest[0][:, :2].clip(0) // STRIDE).astype(int) @ (1, shape[1])]
                 points, scales, found = interest[0][on, :2], interest[0][on, 2:], interest[1][on]
-            box, window = np.array(subject.box) * level.scale, Window.around(np.array(subject.box), course.size)
-            sides, indices = box[2:] - box[:2], np.full((len(points), 2), (scene.photo, len(canvases)))
+            box, window = np.array(subject.box) * level.scale, Window.around(np.array(subject.box), training.size)
+            sides, indices = box[2:] - box[:2], np.full((len(points), 2), (sample.photo, len(canvases)))
             placed = window.from_image((points + 0.5) / level.scale[:2] - 0.5)
             seen.append(
                 (describe(projection, found), (points + 0.5 - box[:2]) / sides - 0.5, sides / scales, indices, placed)
             )
-            canvases.append(fine(draw(scene.view, subject, window, course.channels)))
-    if not sum(len(own[0]) for own in seen):
+            canvases.append(fine(draw(sample.view, subject, window, training.channels)))
+    if not sum(len(row[0]) for row in seen):
         raise InputError("found no feature on any object; they may be too thin, or too plain for classic features")
     descriptors, offsets, sizes, indices, points = map(np.concatenate, zip(*seen, strict=True))
     sightings = Sightings(offsets=offsets, sizes=sizes, photos=indices[:, 0], canvases=indices[:, 1], points=points)
-    classic = isinstance(course.extractor, ClassicFeatures)
-    words, logs = cluster(descriptors, _WORDS, course.rng("search words"), agglomerative=classic), np.log(sizes)
+    classic = isinstance(training.extractor, ClassicFeatures)
+    words, logs = cluster(descriptors, _WORDS, training.rng("search words"), agglomerative=classic), np.log(sizes)
     bins = np.floor(np.c_[offsets * _PLACES + 0.5, logs.mean(1) * 2.5, (logs[:, 0] - logs[:, 1]) * 1.5])
     matched = nearest_words(descriptors, words)
-    occurrences = merge_occurrences(sightings, matched, bins, canvases, course.channels, most=_OCCURRENCES, spacing=2)
+    occurrences = merge_occurrences(sightings, matched, bins, canvases, training.channels, most=_OCCURRENCES, spacing=2)
     return Codebook(projection=projection, words=words, occurrences=occurrences)
 
 
-def _ballots(course: Course, scenes: Sequence[Scene], codebook: Codebook) -> list[list[Ballot]]:
+def _votes(
+    training: TrainingContext, search_samples: Sequence[SearchSample], codebook: Codebook
+) -> list[list[LevelVotes]]:
     return [
         [
             vote(
-                course.extractor,
+                training.extractor,
                 codebook,
                 level,
-                codebook.projection(scene.columns(k)).reshape(*scene.maps[k][STRIDE].shape[:2], -1),
+                codebook.projection(sample.columns(k)).reshape(*sample.maps[k][STRIDE].shape[:2], -1),
             )
-            for k, level in enumerate(scene.levels)
+            for k, level in enumerate(sample.levels)
         ]
-        for scene in course.through(scenes, 4)
+        for sample in training.through(search_samples, 4)
     ]
 
 
-def _train_verifier(course: Course, scenes: Sequence[Scene], ballots: Sequence[Sequence[Ballot]]) -> Perceptron:
+def _train_verifier(
+    training: TrainingContext, search_samples: Sequence[SearchSample], pyramid_votes: Sequence[Sequence[LevelVotes]]
+) -> MLP:
     """Learn from the modes and from boxes near the truth, then also from where that first verifier moves the modes."""
-    rng = course.rng("verifier")
+    rng = training.rng("verifier")
     parts: list[Samples] = []
 
-    def fitted(share: float) -> Perceptron:
-        samples, steps = Samples.joined(parts), course.scaled(3000 * share)
+    def fitted(share: float) -> MLP:
+        samples, steps = Samples.joined(parts), training.scaled(3000 * share)
         network = fit(
             samples,
             (2,),
@@ -148,19 +158,25 @@ def _train_verifier(course: Course, scenes: Sequence[Scene], ballots: Sequence[S
         )
         return log_odds_of(network)
 
-    pairs = [(scene.view, ballot) for scene, own in zip(scenes, ballots, strict=True) for ballot in own]
-    for view, ballot in course.through(pairs, 3):
-        true = boxes_of(view) * ballot.level.scale
+    pairs = [
+        (sample.view, level_votes)
+        for sample, levels in zip(search_samples, pyramid_votes, strict=True)
+        for level_votes in levels
+    ]
+    for view, level_votes in training.through(pairs, 3):
+        true = boxes_of(view) * level_votes.level.scale
         sizes = np.sqrt(box_areas(true))
         near = jittered(true[(sizes >= _TAUGHT[0]) & (sizes <= _TAUGHT[1])].repeat(3, axis=0), rng, 0.09)
-        boxes = np.concatenate([pose_boxes(ballot.poses[rng.permutation(len(ballot.poses))[:8]]), near])
-        parts.append(_verifier_samples(view, ballot, inside(boxes, ballot.level.image), rng))
+        boxes = np.concatenate([pose_boxes(level_votes.poses[rng.permutation(len(level_votes.poses))[:8]]), near])
+        parts.append(_verifier_samples(view, level_votes, inside(boxes, level_votes.level.image), rng))
     first = fitted(0.25)
-    for view, ballot in course.through([pair for pair in pairs if len(pair[1].poses)], 3):
-        boxes = inside(pose_boxes(ballot.poses), ballot.level.image)
-        answers = first(ballot.evidence(boxes))
+    for view, level_votes in training.through([pair for pair in pairs if len(pair[1].poses)], 3):
+        boxes = inside(pose_boxes(level_votes.poses), level_votes.level.image)
+        answers = first(level_votes.evidence(boxes))
         parts.append(
-            _verifier_samples(view, ballot, corrected(boxes, answers, *ballot.size)[answers[:, 0] > -5][:12], rng)
+            _verifier_samples(
+                view, level_votes, corrected(boxes, answers, *level_votes.size)[answers[:, 0] > -5][:12], rng
+            )
         )
     return fitted(1)
 
@@ -171,10 +187,10 @@ def _owners(view: AnnotatedImage, level: Level, shape: tuple[int, ...]) -> Array
     if view.ignore is not None:
         owners[view.ignore] = -2
     sizes = np.sqrt(box_areas(boxes_of(view) * level.scale))
-    for index in np.argsort([own.box[3] for own in view.objects]):
-        own, size = view.objects[index], sizes[index]
+    for index in np.argsort([obj.box[3] for obj in view.objects]):
+        obj, size = view.objects[index], sizes[index]
         if _TOLERATED[0] <= size <= _TOLERATED[1]:
-            owners[region(own.box)][footprint(own)] = index if _TAUGHT[0] <= size <= _TAUGHT[1] else -2
+            owners[region(obj.box)][footprint(obj)] = index if _TAUGHT[0] <= size <= _TAUGHT[1] else -2
     x, y = np.array(shape[1::-1]) * STRIDE / level.scale[:2]
     return Window(0, 0, x, y, shape[1], shape[0]).sample(owners, fill=-1).ravel()
 
@@ -190,13 +206,13 @@ def _cell_targets(points: Array, owners: Array, boxes: Array) -> tuple[Array, Ar
     return labels, values
 
 
-def _verifier_samples(view: AnnotatedImage, ballot: Ballot, boxes: Array, rng: np.random.Generator) -> Samples:
-    labels, nearest, ious = graded(view, boxes / ballot.level.scale, rng)
-    nearest = nearest * ballot.level.scale
+def _verifier_samples(view: AnnotatedImage, level_votes: LevelVotes, boxes: Array, rng: np.random.Generator) -> Samples:
+    labels, nearest, ious = graded(view, boxes / level_votes.level.scale, rng)
+    nearest = nearest * level_votes.level.scale
     size = np.sqrt(box_areas(nearest))
     labels[(labels == FIGURE) & (size > _TOLERATED[1])] = UNKNOWN
     if not view.exhaustive:
         labels[ious < 0.05] = UNKNOWN
     values = box_corrections(boxes, nearest)
     values[ious < 0.3] = np.nan
-    return Samples(ballot.evidence(boxes), labels[:, None], values)
+    return Samples(level_votes.evidence(boxes), labels[:, None], values)

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from ism_perception.annotation import NORMALS, AnnotatedImage, AnnotatedObject, LabelSets
-from ism_perception.arrays import Array, bounding_box, region
+from ism_perception.core.arrays import Array, bounding_box, region
 from ism_perception.features.pyramid import resized
 
-_LEAST_VISIBLE_SHARE = 0.2  # What is left of an object that is cut or hidden further is ignored.
+_MIN_VISIBLE_SHARE = 0.2  # What is left of an object that is cut or hidden further is ignored.
 
 
 def warp(photo: AnnotatedImage, matrix: Array, size: tuple[int, int], *, detailed: int | None = None) -> AnnotatedImage:
@@ -26,9 +26,9 @@ def warp(photo: AnnotatedImage, matrix: Array, size: tuple[int, int], *, detaile
         camera = replace(camera, fx=camera.fx * matrix[0, 0], fy=camera.fy * matrix[1, 1], cx=cx, cy=cy, size=size)
     ignore = np.zeros(size[::-1], bool) if photo.ignore is None else _sample(photo.ignore, matrix, size, 0)
     objects, growth = [], abs(np.linalg.det(matrix[:, :2]))
-    for index, own in enumerate(photo.objects):
-        moved = warp_object(own, matrix, size, channels=detailed is None or index < detailed)
-        if moved is not None and area(moved) >= _LEAST_VISIBLE_SHARE * area(own) * growth:
+    for index, obj in enumerate(photo.objects):
+        moved = warp_object(obj, matrix, size, channels=detailed is None or index < detailed)
+        if moved is not None and area(moved) >= _MIN_VISIBLE_SHARE * area(obj) * growth:
             objects.append(moved if upright or moved.cuboid is None else replace(moved, cuboid=None))
         elif moved is not None:
             ignore[region(moved.box)] |= footprint(moved)
@@ -49,15 +49,15 @@ def warp_pixels(image: Array, matrix: Array, size: tuple[int, int]) -> Array:
 
 
 def warp_object(
-    own: AnnotatedObject, matrix: Array, size: tuple[int, int], *, channels: bool
+    obj: AnnotatedObject, matrix: Array, size: tuple[int, int], *, channels: bool
 ) -> AnnotatedObject | None:
     """An object in the view, or None if it is outside."""
-    x0, y0, x1, y1 = _bounds(matrix, own.box, size)
+    x0, y0, x1, y1 = _bounds(matrix, obj.box, size)
     if x1 <= x0 or y1 <= y0:
         return None
-    local, shape = _shifted(matrix, own.box[:2], (x0, y0)), (x1 - x0, y1 - y0)
+    local, shape = _shifted(matrix, obj.box[:2], (x0, y0)), (x1 - x0, y1 - y0)
     moved: dict[str, LabelSets | Array] = {}
-    for name, channel in own.channels.items() if channels else ():
+    for name, channel in obj.channels.items() if channels else ():
         if isinstance(channel, LabelSets):
             sets = _mirror_sides(channel.sets) if matrix[0, 0] < 0 else channel.sets
             moved[name] = LabelSets(_sample(channel.values, local, shape, 255), sets)
@@ -65,31 +65,31 @@ def warp_object(
             moved[name] = _sample(channel, local, shape, np.nan)
         elif name == NORMALS:
             moved[name] = _sample(channel, local, shape, np.nan) * np.array([-1, 1, 1], np.float32)
-    mask = _sample(footprint(own), local, shape, 0)
-    return trimmed(replace(own, box=(x0, y0, x1, y1), mask=None if own.mask is None else mask, channels=moved), mask)
+    mask = _sample(footprint(obj), local, shape, 0)
+    return trimmed(replace(obj, box=(x0, y0, x1, y1), mask=None if obj.mask is None else mask, channels=moved), mask)
 
 
-def trimmed(own: AnnotatedObject, keep: Array) -> AnnotatedObject | None:
+def trimmed(obj: AnnotatedObject, keep: Array) -> AnnotatedObject | None:
     """What remains of an object within the box-sized booleans `keep`, or None."""
-    keep = keep & footprint(own)
+    keep = keep & footprint(obj)
     if not keep.any():
         return None
     x0, y0, x1, y1 = inner = bounding_box(keep)
     channels = {
         name: LabelSets(part.values[region(inner)], part.sets) if isinstance(part, LabelSets) else part[region(inner)]
-        for name, part in own.channels.items()
+        for name, part in obj.channels.items()
     }
-    box = own.box[0] + x0, own.box[1] + y0, own.box[0] + x1, own.box[1] + y1
-    return replace(own, box=box, mask=None if own.mask is None else keep[region(inner)], channels=channels)
+    box = obj.box[0] + x0, obj.box[1] + y0, obj.box[0] + x1, obj.box[1] + y1
+    return replace(obj, box=box, mask=None if obj.mask is None else keep[region(inner)], channels=channels)
 
 
 def cover(photo: AnnotatedImage, pixels: Array, where: Array) -> AnnotatedImage:
     """The photo with other `pixels` in front of it, `where` an image-sized mask says."""
     ignore = np.zeros_like(where) if photo.ignore is None else photo.ignore & ~where
     objects = []
-    for own in photo.objects:
-        rest = trimmed(own, ~where[region(own.box)])
-        if rest is not None and area(rest) >= _LEAST_VISIBLE_SHARE * area(own):
+    for obj in photo.objects:
+        rest = trimmed(obj, ~where[region(obj.box)])
+        if rest is not None and area(rest) >= _MIN_VISIBLE_SHARE * area(obj):
             objects.append(rest)
         elif rest is not None:
             ignore[region(rest.box)] |= footprint(rest)
@@ -103,23 +103,23 @@ def affine(linear: Array, shift: Array) -> Array:
     return np.concatenate([linear, shift[:, None]], axis=1)
 
 
-def footprint(own: AnnotatedObject) -> Array:
+def footprint(obj: AnnotatedObject) -> Array:
     """An object's mask, or all of its box."""
-    return np.ones((own.box[3] - own.box[1], own.box[2] - own.box[0]), bool) if own.mask is None else own.mask
+    return np.ones((obj.box[3] - obj.box[1], obj.box[2] - obj.box[0]), bool) if obj.mask is None else obj.mask
 
 
-def area(own: AnnotatedObject) -> int:
-    return int(np.count_nonzero(footprint(own)))
+def area(obj: AnnotatedObject) -> int:
+    return int(np.count_nonzero(footprint(obj)))
 
 
 def boxes_of(photo: AnnotatedImage) -> Array:
     """(N, 4) float32."""
-    return np.array([own.box for own in photo.objects], np.float32).reshape(-1, 4)
+    return np.array([obj.box for obj in photo.objects], np.float32).reshape(-1, 4)
 
 
-def size_of(own: AnnotatedObject) -> float:
+def size_of(obj: AnnotatedObject) -> float:
     """The root of the box's area."""
-    return math.sqrt((own.box[2] - own.box[0]) * (own.box[3] - own.box[1]))
+    return math.sqrt((obj.box[2] - obj.box[0]) * (obj.box[3] - obj.box[1]))
 
 
 def _bounds(matrix: Array, box: tuple[int, ...], size: tuple[int, int]) -> tuple[int, int, int, int]:

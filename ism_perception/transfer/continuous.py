@@ -5,13 +5,13 @@ from functools import cache
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.features.extractors import STRIDE
 from ism_perception.ism.codebook import VALUE_PATCH, Matches
-from ism_perception.kernels import kernel
-from ism_perception.lanes import load, store
+from ism_perception.jit.kernels import kernel
+from ism_perception.jit.simd import load, store
 from ism_perception.transfer.channels import Channels
-from ism_perception.transfer.discrete import LEAST_WEIGHT
+from ism_perception.transfer.discrete import MIN_WEIGHT
 from ism_perception.transfer.neighbourhood import S_N, first_sample, reliability
 
 LEVELS = {1: 20, 2: 12, 3: 8, 4: 6}
@@ -28,7 +28,7 @@ def transfer_values(
     s_n: float = S_N,
     parabola: bool = True,
 ) -> Array:
-    """(H/8, W/8, components) float32 values of continuous channel `index` in a close-up of (width, height) `size`.
+    """(H/8, W/8, components) float32 values of continuous channel `index` in an ROI crop of (width, height) `size`.
 
     Cells that no patch reaches continue their neighbours. If none is reached, all are NaN.
     """
@@ -77,7 +77,7 @@ def _add_patches(
     known, first = np.uint64(plane), np.uint64(plane + 1)
     for step in range(len(steps)):
         for n in range(len(indices)):
-            if weights[n] < 5 * LEAST_WEIGHT:
+            if weights[n] < 5 * MIN_WEIGHT:
                 continue
             left, top = first_sample(points[n, 0], side, STRIDE), first_sample(points[n, 1], side, STRIDE)
             index = np.uint64(indices[n])

@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.features.extractors import STRIDE
-from ism_perception.kernels import inlined
+from ism_perception.jit.kernels import inlined
 
 S_N = 4.0
 """The neighbourhood's width in cells of its feature. Stored patches reach no further than this."""

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ism_perception.annotation import DEPTH, NORMALS, AnnotatedImage, AnnotatedObject, LabelSets
-from ism_perception.arrays import Array, bounding_box, region
-from ism_perception.camera import Camera
+from ism_perception.core.arrays import Array, bounding_box, region
+from ism_perception.core.camera import Camera
 from ism_perception.data.datasets import open_dataset
 from ism_perception.render.fitting import draw_mesh
 from ism_perception.render.meshes import Mesh

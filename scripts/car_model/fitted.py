@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ism_perception.annotation import DEPTH, PARTS, AnnotatedImage, AnnotatedObject, LabelSets
-from ism_perception.camera import Camera, Mounting
+from ism_perception.core.camera import Camera, Mounting
 from ism_perception.data.calibration import read_camera
 from ism_perception.data.datasets import open_dataset
 from ism_perception.render.fitting import fit_meshes

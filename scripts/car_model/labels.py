@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ism_perception.annotation import PARTS, AnnotatedObject, LabelSets
-from ism_perception.arrays import region
+from ism_perception.core.arrays import region
 from ism_perception.data.shapes import fill_box
 from ism_perception.render.cars import PART_NAMES
 

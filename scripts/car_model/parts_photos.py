@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ism_perception.annotation import PARTS, AnnotatedImage, AnnotatedObject, LabelSets
-from ism_perception.arrays import Array, bounding_box, region
+from ism_perception.core.arrays import Array, bounding_box, region
 from ism_perception.data.datasets import open_dataset
 from ism_perception.data.layers import label_sets
 from scripts.car_model.labels import read_labels, with_plate

@@ -4,8 +4,8 @@ import pytest
 from click.testing import CliRunner
 from moving_toys import lane, photograph
 
-from ism_perception.arrays import box_ious, region
 from ism_perception.cli.main import main
+from ism_perception.core.arrays import box_ious, region
 from ism_perception.data.datasets import open_dataset
 
 

@@ -30,7 +30,9 @@ def test_usage_options_and_examples_are_the_commands_own(name):
             "required" if option.required else str(option.default) if type(option.default) in (int, float, str) else ""
         )
 
-    options = [(own.opts[0], default(own), own.help) for own in command.params if isinstance(own, click.Option)]
+    options = [
+        (param.opts[0], default(param), param.help) for param in command.params if isinstance(param, click.Option)
+    ]
     assert re.findall(r"^\| `(--[\w-]+)[^`]*` \| (\S*) \| (.*) \|$", SECTIONS[name], re.MULTILINE) == options
 
 

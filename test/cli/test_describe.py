@@ -105,15 +105,17 @@ def test_names_reach_the_picture_and_every_detection(tmp_path):
     plain, named = (cv2.imread(str(tmp_path / name)) for name in ("plain.png", "named.png"))
     assert 0 < (plain != named).mean() < 0.1
     detections = Pipeline(Model.load(tmp_path / "own.ism"))(street(1)[0].frame.image).detections
-    assert {own.landmarks.names[3] for own in detections} == {"roof"}
+    assert {detection.landmarks.names[3] for detection in detections} == {"roof"}
     ism("describe", "landmarks", "car", "roof=999", "--save", tmp_path / "own.ism", error="got '999'")
 
 
 def commonest_view(results):
     lines = map(json.loads, (results / "detections.jsonl").read_text().splitlines())
-    found = [(f"{line['frame']}:{own['id']}", own["view"]) for line in lines for own in line["detections"]]
+    found = [
+        (f"{line['frame']}:{detection['id']}", detection["view"]) for line in lines for detection in line["detections"]
+    ]
     view = np.bincount([view for _, view in found]).argmax()
-    return view, [name for name, own in found if own == view]
+    return view, [name for name, detection in found if detection == view]
 
 
 def test_query_gives_metres_alike_from_photos_and_from_results(photos, results):

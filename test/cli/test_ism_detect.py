@@ -52,7 +52,7 @@ def test_a_data_set_gives_what_the_pipeline_does_with_its_calibration_and_no_tra
     assert (name, stamp) == (frame.name, None)
     assert (scene.parts == expected.parts).all()
     np.testing.assert_allclose(scene.depth, expected.depth, atol=0.001)
-    assert all(own["position"] and own["track_id"] is None for own in detections(tmp_path / "out"))
+    assert all(detection["position"] and detection["track_id"] is None for detection in detections(tmp_path / "out"))
     assert len(list((tmp_path / "out" / "overlays").iterdir())) == FRAMES
 
 
@@ -62,8 +62,11 @@ def test_fps_tracks_and_the_mounting_moves_positions(detect, dataset, tmp_path):
     detect(dataset / "images", *options, "--mounting-height", 4, "--mounting-pitch", 0.1, out="mounted")
     assert [record["stamp"] for record in read_records(tmp_path / "out")] == [0, 0.1, 0.2]
     free, mounted = detections(tmp_path / "out"), detections(tmp_path / "mounted")
-    nearest = [max(record["detections"], key=lambda own: own["box"][3]) for record in read_records(tmp_path / "out")]
-    (track,) = {own["track_id"] for own in nearest}
+    nearest = [
+        max(record["detections"], key=lambda detection: detection["box"][3])
+        for record in read_records(tmp_path / "out")
+    ]
+    (track,) = {detection["track_id"] for detection in nearest}
     assert track
     assert free[0]["position"] != mounted[0]["position"]
 
@@ -75,9 +78,9 @@ def test_a_video_is_tracked_and_can_become_a_bag(detect, dataset, tmp_path):
     video.release()
     detect(tmp_path / "in.avi", out="out.mcap")
     with AnyReader([tmp_path / "out.mcap"]) as bag:
-        wanted = [own for own in bag.connections if own.topic == "/ism/detections"]
+        wanted = [connection for connection in bag.connections if connection.topic == "/ism/detections"]
         frames = [bag.deserialize(data, connection.msgtype) for connection, _, data in bag.messages(wanted)]
-    assert [1 in {own.track_id for own in frame.detections} for frame in frames] == [True] * FRAMES
+    assert [1 in {detection.track_id for detection in frame.detections} for frame in frames] == [True] * FRAMES
 
 
 def test_kept_images_and_channels_make_a_data_set(detect, dataset, tmp_path):
@@ -89,7 +92,7 @@ def test_kept_images_and_channels_make_a_data_set(detect, dataset, tmp_path):
 def test_two_models_share_out_the_objects(detect, dataset, model, tmp_path, caplog):
     replace(model, name="cart", metric=None).save(tmp_path / "cart.ism")
     printed = detect(tmp_path / "cart.ism", dataset)
-    classes = [own["class"] for own in detections(tmp_path / "out")]
+    classes = [detection["class"] for detection in detections(tmp_path / "out")]
     assert f"car {classes.count('car')}, cart {classes.count('cart')}" in printed
     assert len((tmp_path / "out" / "classes.txt").read_text().splitlines()) == 2 * len(model.part_names) - 1
     assert "cart knows no size" in caplog.text

@@ -4,7 +4,7 @@ from dataclasses import replace
 from click.testing import CliRunner
 
 from ism_perception.cli.main import main
-from ism_perception.features.backbone import Backbone
+from ism_perception.nn.backbone import Backbone
 
 
 def info(*arguments):

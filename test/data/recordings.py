@@ -5,8 +5,8 @@ from exports import PIXELS
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
-from ism_perception import messages
-from ism_perception.camera import Camera
+from ism_perception.core.camera import Camera
+from ism_perception.msgs import messages
 
 CAMERA = Camera(fx=80, fy=80, cx=45, cy=30, size=(90, 60))
 STORAGES = ["mcap", "mcap-zstd", "db3", "bag", "bag-lz4", "bag-bz2"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from exports import write
 
-from ism_perception.camera import Camera, Mounting
+from ism_perception.core.camera import Camera, Mounting
 from ism_perception.data.calibration import camera_from_info, read_camera, write_camera
 from ism_perception.errors import InputError
 

@@ -4,8 +4,8 @@ import pytest
 from click.testing import CliRunner
 from exports import HEIGHT, PIXELS, WIDTH, labelme, meaning, native, save, write
 
-from ism_perception.camera import Camera
 from ism_perception.cli.main import main
+from ism_perception.core.camera import Camera
 from ism_perception.data.calibration import write_camera
 from ism_perception.data.datasets import open_dataset
 

@@ -7,13 +7,13 @@ from planted import SHAPE, photo, thing
 from recordings import camera_topics, record
 
 from ism_perception.annotation import LabelSets
-from ism_perception.camera import Camera
+from ism_perception.core.camera import Camera
+from ism_perception.core.scene import Cuboid
 from ism_perception.data.bags.truth import write_truth_bag
 from ism_perception.data.datasets import open_dataset
 from ism_perception.data.layers import NoAnnotations
 from ism_perception.data.native_writer import write_dataset
 from ism_perception.errors import InputError
-from ism_perception.scene import Cuboid
 
 
 def photos():

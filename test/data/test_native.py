@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from exports import HEIGHT, PIXELS, WIDTH, exif, meaning, native, parts_of, save, write
 
-from ism_perception.camera import Camera
+from ism_perception.core.camera import Camera
 from ism_perception.data.calibration import write_camera
 from ism_perception.data.datasets import open_dataset
 from ism_perception.errors import InputError

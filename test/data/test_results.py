@@ -7,15 +7,15 @@ import pytest
 from planted import find, photo, scene_of
 from rosbags.highlevel import AnyReader
 
-from ism_perception import messages
-from ism_perception.camera import Camera
+from ism_perception.core.camera import Camera
+from ism_perception.core.scene import Cuboid
 from ism_perception.data.bags.results import write_result_bag
 from ism_perception.data.datasets import open_dataset
 from ism_perception.data.output_folder import recorded_source
 from ism_perception.data.results import read_results, write_results
 from ism_perception.data.sources import open_frames
 from ism_perception.errors import InputError
-from ism_perception.scene import Cuboid
+from ism_perception.msgs import messages
 
 CAMERA = Camera(fx=100, fy=100, cx=100, cy=50, size=(200, 100))
 FRAME = replace(photo().frame, name="my photo.1", stamp=12.5, camera=CAMERA)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from exports import HEIGHT, PIXELS, WIDTH, native, save, write
 
-from ism_perception.camera import Camera
+from ism_perception.core.camera import Camera
 from ism_perception.data.calibration import write_camera
 from ism_perception.data.sources import open_frames
 from ism_perception.errors import InputError

@@ -1,9 +1,9 @@
 import pytest
 from creatures import blank_description, outline, ring
 
-from ism_perception import model_file
 from ism_perception.describe.description import Description
 from ism_perception.errors import InputError
+from ism_perception.model import model_file
 
 NAMED = blank_description(12, 8).with_names({"nose": "2, 1:7", "left ear": 10})
 
@@ -40,8 +40,8 @@ def test_bad_names_are_refused(names, message):
 
 
 def test_a_part_is_ranges_that_may_wrap_around():
-    assert [own.tolist() for own in NAMED.part("left ear..nose, 5")] == [[10, 11, 0, 1, 2, 5], []]
-    assert [len(own) for own in NAMED.part()] == [12, 8]
+    assert [numbers.tolist() for numbers in NAMED.part("left ear..nose, 5")] == [[10, 11, 0, 1, 2, 5], []]
+    assert [len(numbers) for numbers in NAMED.part()] == [12, 8]
     for text in ("3..4", "0..1:5", "3..", ""):
         with pytest.raises(InputError):
             NAMED.part(text)

@@ -24,7 +24,7 @@ def ovals(tmp_path):
 
 
 def frames(matches):
-    return "".join(own.frame for own, _ in matches)
+    return "".join(instance.frame for instance, _ in matches)
 
 
 def test_search_ranks_by_shape_or_by_colour(ovals):

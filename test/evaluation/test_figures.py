@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from planted import SHAPE, find, photo, scene_of, thing
 
+from ism_perception.core.scene import Cuboid
 from ism_perception.errors import InputError
 from ism_perception.evaluation.figures import Evaluation
-from ism_perception.scene import Cuboid
 
 LEFT, RIGHT, ELSEWHERE = (10, 10, 50, 50), (100, 10, 140, 50), (10, 60, 50, 100)
 

@@ -3,8 +3,8 @@ import pytest
 from planted import find, scene_of, thing
 from scipy.spatial.transform import Rotation
 
+from ism_perception.core.scene import Cuboid
 from ism_perception.evaluation.metres import cuboid_errors, depth_errors
-from ism_perception.scene import Cuboid
 
 BOX = (10, 10, 50, 50)
 RELIEF = np.tile([-0.4, 0.4], 20)

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from planted import find, photo, scene_of, thing
 
+from ism_perception.core.scene import Cuboid
 from ism_perception.evaluation.figures import Evaluation
 from ism_perception.evaluation.glossary import ENTRIES
 from ism_perception.evaluation.report import notes, write_report
 from ism_perception.evaluation.summary import summary
-from ism_perception.scene import Cuboid
 
 MARKUP = '"><script>alert(1)</script>{{7*7}}'
 BOX, CUT = (10, 10, 50, 50), (160, 10, 200, 50)

@@ -54,18 +54,18 @@ def test_descriptors_follow_scale_and_ignore_contrast_but_not_rotation():
     points = hessian_laplace(image)
     points = points[(abs(points[:, :2] - (100, 80)) < 45).all(1) & (points[:, 2] < 7)]
     assert len(points) > 10
-    own = shape_contexts(image, points)
-    assert (own * shape_contexts(200 - image // 2, points)).sum(1).min() > 0.97
+    contexts = shape_contexts(image, points)
+    assert (contexts * shape_contexts(200 - image // 2, points)).sum(1).min() > 0.97
 
     larger = cv2.resize(image, None, fx=1.7, fy=1.7, interpolation=cv2.INTER_CUBIC)
-    similarity = own @ shape_contexts(larger, (points + np.array([0.5, 0.5, 0])) * 1.7 - (0.5, 0.5, 0)).T
+    similarity = contexts @ shape_contexts(larger, (points + np.array([0.5, 0.5, 0])) * 1.7 - (0.5, 0.5, 0)).T
     assert similarity.diagonal().mean() > 0.96
     assert abs(points[similarity.argmax(1)] - points).max() < 2
 
     turned = shape_contexts(
         np.ascontiguousarray(np.rot90(image)), np.c_[points[:, 1], 199 - points[:, 0], points[:, 2]]
     )
-    assert (own * turned).sum(1).mean() < 0.85
+    assert (contexts * turned).sum(1).mean() < 0.85
 
 
 def test_the_dense_grid_holds_the_descriptors_of_its_cell_centres():

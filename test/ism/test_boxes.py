@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from ism_perception.arrays import box_ious
-from ism_perception.ism.boxes import box_corrections, corrected, inside, without_repeats
+from ism_perception.core.arrays import box_ious
+from ism_perception.ism.boxes import box_corrections, corrected, inside, non_maximum_suppression
 
 
 def random_boxes(count, seed):
@@ -24,6 +24,6 @@ def test_a_box_stays_in_the_image_and_keeps_a_pixel():
 
 def test_a_box_goes_exactly_when_it_repeats_an_earlier_one_that_stayed():
     boxes = random_boxes(80, 2)
-    kept = without_repeats(boxes, 0.4)
+    kept = non_maximum_suppression(boxes, 0.4)
     repeats = (box_ious(boxes, boxes[kept]) > 0.4) & (kept < np.arange(80)[:, None])
     assert np.flatnonzero(~repeats.any(1)).tolist() == kept.tolist() != list(range(80))

@@ -1,6 +1,6 @@
 import numpy as np
 
-from ism_perception.closeup import Window
+from ism_perception.core.roi import Window
 from ism_perception.ism.mdl import select, unexplained
 
 
@@ -12,7 +12,7 @@ def verify(hypotheses, least=0.0):
         left, right, _ = hypotheses[index]
         return unexplained(np.ones((10, 50), np.float32), Window(left, 0, right, 10, 50, 10), instances)
 
-    for index, saving in select([own[2] for own in hypotheses], free_share, least):
+    for index, saving in select([hypothesis[2] for hypothesis in hypotheses], free_share, least):
         strip = instances[:, slice(*hypotheses[index][:2])]
         strip[strip == 0] = index + 1
         accepted.append((index, saving))

@@ -3,12 +3,12 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from creatures import SIZE, annotated, close_up, creature, ring, training_set, without_figure
+from creatures import SIZE, annotated, creature, crop, ring, training_set, without_figure
 
-from ism_perception import model_file
 from ism_perception.errors import InputError
 from ism_perception.evaluation.shapes import outline_rms
 from ism_perception.loops.model import OutlineModel, train_outlines
+from ism_perception.model import model_file
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def test_new_outlines_hug_the_contour_and_correspond_in_any_mirror_and_size(outl
     rng, distances, sides = np.random.default_rng(1), [], set()
     for k in range(16):
         mask, places = creature(rng, mirrored=k % 2 == 1)
-        found = outlines.localize(close_up(mask, mirrored=k % 4 > 1, size=size), SIZE)
+        found = outlines.localize(crop(mask, mirrored=k % 4 > 1, size=size), SIZE)
         assert outline_rms(found.points, annotated(mask)) < 0.6
         assert found.visible.mean() > 0.95 and found.confidences.mean() > 0.6
         distances.append(np.linalg.norm(found.points[:, None] - places, axis=2))
@@ -41,8 +41,8 @@ def test_new_outlines_hug_the_contour_and_correspond_in_any_mirror_and_size(outl
 
 
 def test_landmarks_beyond_the_frame_are_cut_off(outlines):
-    own = close_up(creature(np.random.default_rng(1), tail=70)[0])
-    whole, cut = outlines.localize(own, SIZE), outlines.localize(own, (240, SIZE[1]))
+    sample = crop(creature(np.random.default_rng(1), tail=70)[0])
+    whole, cut = outlines.localize(sample, SIZE), outlines.localize(sample, (240, SIZE[1]))
     beyond = whole.points[:, 0] > 238
     assert beyond.any() and (cut.visible == whole.visible & ~beyond).all()
     assert cut.points[:, 0].max() == 239
@@ -52,34 +52,34 @@ def test_the_landmarks_of_a_missing_head_are_doubted(outlines):
     rng, heads, bodies = np.random.default_rng(1), [], []
     for _ in range(8):
         mask = creature(rng)[0]
-        whole, box = outlines.localize(close_up(mask), SIZE), annotated(mask).box
+        whole, box = outlines.localize(crop(mask), SIZE), annotated(mask).box
         mask[:, :105] = 0
-        found = outlines.localize(close_up(mask, box=box), SIZE)
+        found = outlines.localize(crop(mask, box=box), SIZE)
         heads.extend(found.visible[whole.points[:, 0] < 75])
         bodies.extend(found.visible[whole.points[:, 0] > 130])
     assert np.mean(heads) < 0.5 < 0.9 < np.mean(bodies)
 
 
 def test_an_empty_figure_gives_an_outline_that_claims_nothing(outlines, masks):
-    found = outlines.localize(without_figure(close_up(masks[1])), SIZE)
+    found = outlines.localize(without_figure(crop(masks[1])), SIZE)
     assert np.isfinite(found.points).all() and not found.visible.any() and not found.confidences.any()
 
 
 def test_each_view_has_its_own_landmarks(masks):
     model = train_outlines(*training_set(masks + [ellipse((40 + k % 8, 90)) for k in range(22)]), seed=0)
     side, front = creature(np.random.default_rng(1))[0], ellipse((43, 88))
-    found = [model.localize(close_up(mask, mirrored=True), SIZE) for mask in (side, front)]
-    assert [own.view for own in found] == [0, 1] and not found[1].mirrored
+    found = [model.localize(crop(mask, mirrored=True), SIZE) for mask in (side, front)]
+    assert [outline.view for outline in found] == [0, 1] and not found[1].mirrored
     assert outline_rms(found[1].points, annotated(front)) < 0.6
 
 
 @pytest.mark.parametrize("axes", [[(60, 60)], [(60, 60), (50, 50)], [(0, 0), (1, 1)], [(70, 0)] * 3], ids=str)
 @pytest.mark.parametrize("empty", [False, True])
 def test_few_round_or_tiny_objects_are_enough(axes, empty):
-    masks = [ellipse(own) for own in axes]
-    objects, close_ups = training_set(masks)
-    model = train_outlines(objects, [(k, without_figure(own) if empty else own) for k, own in close_ups], seed=0)
-    points = model.localize(close_up(masks[0]), SIZE).points
+    masks = [ellipse(ax) for ax in axes]
+    objects, crops = training_set(masks)
+    model = train_outlines(objects, [(k, without_figure(sample) if empty else sample) for k, sample in crops], seed=0)
+    points = model.localize(crop(masks[0]), SIZE).points
     assert np.linalg.norm(points[:, None] - np.add(ring(400, axes[0]), (160, 130)), axis=2).min(1).max() < 3
 
 
@@ -88,12 +88,12 @@ def test_the_same_seed_gives_the_same_small_file(outlines, masks, tmp_path):
     model_file.write(tmp_path / "second.ism", train_outlines(*training_set(masks), seed=0))
     assert (tmp_path / "first.ism").read_bytes() == (tmp_path / "second.ism").read_bytes()
     assert (tmp_path / "first.ism").stat().st_size < 100_000
-    read, own = model_file.read(tmp_path / "first.ism", OutlineModel), close_up(masks[0])
-    assert (read.localize(own, SIZE).points == outlines.localize(own, SIZE).points).all()
+    read, sample = model_file.read(tmp_path / "first.ism", OutlineModel), crop(masks[0])
+    assert (read.localize(sample, SIZE).points == outlines.localize(sample, SIZE).points).all()
 
 
 def test_pieces_that_do_not_belong_together_are_refused(outlines, masks):
     with pytest.raises(InputError, match="detector for each"):
         replace(outlines, detectors=())
     with pytest.raises(InputError, match="chooser"):
-        replace(outlines, chooser=outlines.chooser[:, 1:].copy()).localize(close_up(masks[0]), SIZE)
+        replace(outlines, chooser=outlines.chooser[:, 1:].copy()).localize(crop(masks[0]), SIZE)

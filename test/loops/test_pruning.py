@@ -2,7 +2,7 @@ import numpy as np
 from creatures import ring
 
 from ism_perception.loops.contours import resample
-from ism_perception.loops.pruning import FEWEST_LANDMARKS, MOST_LANDMARKS, prune
+from ism_perception.loops.pruning import FEWEST_LANDMARKS, MAX_LANDMARKS, prune
 
 PLACES = np.arange(0, 512, 2)[None]
 
@@ -17,4 +17,4 @@ def test_corners_survive_and_sides_stay_evenly_covered():
 
 def test_a_ragged_outline_stops_at_the_most_landmarks():
     ragged = ring(512) * np.random.default_rng(0).uniform(0.2, 0.4, (512, 1)).astype(np.float32)
-    assert len(prune(ragged[None], PLACES)) == MOST_LANDMARKS
+    assert len(prune(ragged[None], PLACES)) == MAX_LANDMARKS

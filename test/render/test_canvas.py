@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ism_perception.camera import Camera, Mounting
+from ism_perception.core.camera import Camera, Mounting
 from ism_perception.render.canvas import Canvas, Viewpoint
 from ism_perception.render.lighting import Daylight
 from ism_perception.render.surfaces import block, material, rectangle, unit

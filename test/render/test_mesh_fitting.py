@@ -6,8 +6,8 @@ import pytest
 from wedges import CAMERA, WEDGES, planted, wedge
 
 from ism_perception.annotation import DEPTH, NORMALS, AnnotatedObject
-from ism_perception.arrays import region
-from ism_perception.camera import Mounting
+from ism_perception.core.arrays import region
+from ism_perception.core.camera import Mounting
 from ism_perception.render.fitting import fit_meshes
 
 

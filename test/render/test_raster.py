@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ism_perception.camera import Camera
+from ism_perception.core.camera import Camera
 from ism_perception.render.raster import NEAR, empty_depth, rasterise
 
 CAMERA = Camera(fx=30, fy=34, cx=19.5, cy=14)

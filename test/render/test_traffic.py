@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from ism_perception.annotation import DEPTH, NORMALS, PARTS
-from ism_perception.arrays import bounding_box, region
-from ism_perception.frame import Frame
+from ism_perception.core.arrays import bounding_box, region
+from ism_perception.core.frame import Frame
 from ism_perception.render.cars import PART_NAMES
 from ism_perception.render.traffic import pole, stills, street
 
@@ -35,9 +35,9 @@ def test_annotations_agree_with_each_other(from_the_pole):
             ):
                 np.testing.assert_array_equal(known, car.mask)
             points = positions(annotated, car)
-            own = (points - car.cuboid.centre) @ car.cuboid.rotation
-            assert (np.abs(own[car.mask]) < np.add(car.cuboid.size / 2, (0.02, 0.14, 0.02))).all()
-            assert (own[car.channels[PARTS].values == PART_NAMES.index("wheel")][:, 2] < 0).all()
+            local = (points - car.cuboid.centre) @ car.cuboid.rotation
+            assert (np.abs(local[car.mask]) < np.add(car.cuboid.size / 2, (0.02, 0.14, 0.02))).all()
+            assert (local[car.channels[PARTS].values == PART_NAMES.index("wheel")][:, 2] < 0).all()
             assert np.mean((car.channels[NORMALS] * points).sum(axis=2)[car.mask] < 0) > 0.9
             seen |= set(np.unique(car.channels[PARTS].values))
     assert len(seen) == len(PART_NAMES)

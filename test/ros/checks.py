@@ -8,10 +8,10 @@ from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.parameter import Parameter
 from ros_graph import Probe, image_message, info_message
 
-from ism_perception import messages
-from ism_perception.arrays import box_ious
+from ism_perception.core.arrays import box_ious
 from ism_perception.data.bags.truth import write_truth_bag
 from ism_perception.data.native_writer import write_dataset
+from ism_perception.msgs import messages
 from ism_perception.render.traffic import street
 from ism_perception.ros.topics import TYPES
 from ism_perception.ros.visuals import jpeg_message

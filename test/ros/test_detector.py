@@ -13,7 +13,7 @@ from rcl_interfaces.srv import GetParameters
 from ros_graph import Probe, Process, image_message, new_namespace, settled
 from sensor_msgs.msg import Image
 
-from ism_perception import messages
+from ism_perception.msgs import messages
 from ism_perception.pipeline import Pipeline
 from ism_perception.ros.topics import LATCHED
 from ism_perception_msgs.msg import Labels

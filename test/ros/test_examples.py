@@ -10,7 +10,7 @@ import pytest
 from ros_graph import Probe, Process, image_message, new_namespace
 from sensor_msgs.msg import Image
 
-from ism_perception import messages
+from ism_perception.msgs import messages
 from ism_perception.ros.factory import make
 from ism_perception.ros.topics import OVERLAY
 from ism_perception_msgs.msg import Box, Detection, DetectionArray, Part

@@ -13,9 +13,9 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from ros_graph import Probe, Process, image_message, info_message, new_namespace, settled
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, RegionOfInterest
 
-from ism_perception import messages
-from ism_perception.arrays import box_ious
+from ism_perception.core.arrays import box_ious
 from ism_perception.data.calibration import camera_from_info
+from ism_perception.msgs import messages
 from ism_perception.render.traffic import pole
 from ism_perception.ros.topics import MARKERS, POINTS
 from ism_perception_msgs.msg import DetectionArray

@@ -12,10 +12,10 @@ from ros_graph import Probe, Process, image_message, info_message, settled
 from sensor_msgs.msg import Image
 from visualization_msgs.msg import Marker
 
-from ism_perception import messages
 from ism_perception.annotation import NORMALS
 from ism_perception.data.calibration import camera_from_info
 from ism_perception.drawing import part_colours
+from ism_perception.msgs import messages
 from ism_perception.pipeline import Pipeline
 from ism_perception.ros.topics import LATCHED, MARKERS, OVERLAY, OVERLAY_JPEG, POINTS, TYPES
 from ism_perception_msgs.msg import Labels

@@ -56,10 +56,10 @@ def test_parameters(probe, model_path):
     values = probe.call(GetParameters, "detector/get_parameters", names=names).values
     live = {
         re.sub(r"\./.*\.subscription", ".TOPIC.subscription", each.name): (
-            parameter_value_to_python(own),
+            parameter_value_to_python(value),
             not each.read_only,
         )
-        for each, own in zip(descriptors, values, strict=True)
+        for each, value in zip(descriptors, values, strict=True)
     }
     documented = {codes(name)[0]: (value(default), is_live == "yes") for name, default, is_live, _ in rows("Parameter")}
     assert documented["model"] == (*NODE["model"].default, True)

@@ -15,10 +15,10 @@ from ros_graph import Probe, Process, new_namespace
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image
 
-from ism_perception import messages
 from ism_perception.cli.main import main
 from ism_perception.errors import InputError
 from ism_perception.evaluation.figures import RANKING_SCORE
+from ism_perception.msgs import messages
 from ism_perception.ros.evaluator import join
 
 

@@ -11,7 +11,7 @@ from ros_graph import Probe, Process, image_message, info_message, new_namespace
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from ism_perception import messages
+from ism_perception.msgs import messages
 from ism_perception.ros.topics import LATCHED
 from ism_perception_msgs.msg import DetectionArray
 

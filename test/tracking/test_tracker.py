@@ -4,10 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ism_perception.arrays import region
-from ism_perception.camera import Camera, Mounting
+from ism_perception.core.arrays import region
+from ism_perception.core.camera import Camera, Mounting
+from ism_perception.core.scene import Cuboid, Detection, Landmarks, Part, Scene
 from ism_perception.errors import InputError
-from ism_perception.scene import Cuboid, Detection, Landmarks, Part, Scene
 from ism_perception.tracking import Tracker
 from ism_perception.tracking.tracker import MAX_TRACKS
 

@@ -3,10 +3,10 @@ import pytest
 
 from ism_perception import InputError
 from ism_perception.annotation import PARTS, AnnotatedImage, AnnotatedObject, LabelSets
-from ism_perception.closeup import Window
-from ism_perception.frame import Frame
+from ism_perception.core.frame import Frame
+from ism_perception.core.roi import Window
+from ism_perception.nn.fitting import UNKNOWN
 from ism_perception.training.annotations import FIGURE, GROUND, collect_channels, draw
-from ism_perception.training.fitting import UNKNOWN
 
 VIEW = AnnotatedImage(frame=Frame(image=np.zeros((64, 64, 3), np.uint8), name="a"), objects=())
 
@@ -26,7 +26,7 @@ def test_what_a_set_does_not_label_is_unknown_and_never_background():
     channels = collect_channels(objects)
     assert channels.discrete[1].name == PARTS
     assert channels.discrete[1].labels == ("body", "plate", "wheel")
-    first, _, bare = (draw(VIEW, own, Window(0, 0, 64, 64, 64, 64), channels).labels for own in objects)
+    first, _, bare = (draw(VIEW, obj, Window(0, 0, 64, 64, 64, 64), channels).labels for obj in objects)
     assert first[9, 9].tolist() == [FIGURE, 0b100]
     assert first[16, 16].tolist() == [FIGURE, 0b011]  # This set's body may be a plate.
     assert first[22, 22].tolist() == bare[16, 16].tolist() == [FIGURE, UNKNOWN]

@@ -8,12 +8,12 @@ import pytest
 
 from ism_perception import Camera, InputError, Model, Pipeline
 from ism_perception.annotation import PARTS, AnnotatedImage, AnnotatedObject, LabelSets
-from ism_perception.arrays import box_ious, region
-from ism_perception.features.heaps import shape_heaps
-from ism_perception.frame import Frame
+from ism_perception.core.arrays import box_ious, region
+from ism_perception.core.frame import Frame
+from ism_perception.nn.dead_leaves import dead_leaves
 from ism_perception.render.traffic import stills
 from ism_perception.training import train
-from ism_perception.training.photos import hold_back
+from ism_perception.training.photos import validation_split
 
 
 def flag(image, rng):
@@ -33,14 +33,14 @@ def flag(image, rng):
         "heat": (20 + 5 * v).astype(np.float32),
         "flow": np.dstack([-u, -v]).astype(np.float32),
     }
-    own = AnnotatedObject(box=box, mask=mask, channels=channels)
-    return AnnotatedImage(frame=Frame(image=image, name="flag"), objects=(own,))
+    obj = AnnotatedObject(box=box, mask=mask, channels=channels)
+    return AnnotatedImage(frame=Frame(image=image, name="flag"), objects=(obj,))
 
 
 @pytest.fixture(scope="module")
 def flags():
     rng = np.random.default_rng(0)
-    return [flag(cv2.GaussianBlur(image, (0, 0), 1), rng) for image in shape_heaps(18, (320, 240))]
+    return [flag(cv2.GaussianBlur(image, (0, 0), 1), rng) for image in dead_leaves(18, (320, 240))]
 
 
 @pytest.fixture(scope="module", params=["learned", "classic"])
@@ -55,18 +55,18 @@ def test_every_kind_of_channel_comes_back_on_unseen_photos(trained, flags, tmp_p
     )
     figures = []
     for photo in flags[12:]:
-        scene, (own,) = pipeline(photo.frame.image, Camera(fx=400, fy=400, cx=160, cy=120)), photo.objects
-        best, at = scene.detections[0], region(own.box)
-        both = (scene.instances[at] == best.id) & own.mask
-        lamp, black = own.channels[PARTS].values == 1, own.channels["dye"].values == 1
+        scene, (obj,) = pipeline(photo.frame.image, Camera(fx=400, fy=400, cx=160, cy=120)), photo.objects
+        best, at = scene.detections[0], region(obj.box)
+        both = (scene.instances[at] == best.id) & obj.mask
+        lamp, black = obj.channels[PARTS].values == 1, obj.channels["dye"].values == 1
         figures.append(
             (
-                1 - box_ious(np.array([best.box]), np.array([own.box]))[0, 0],
+                1 - box_ious(np.array([best.box]), np.array([obj.box]))[0, 0],
                 (scene.parts[at][lamp] != scene.part_names.index("lamp")).mean() / 2,
                 ((scene.channels["dye"][at] == scene.channel_labels["dye"].index("black")) != black)[both].mean(),
-                abs(scene.channels["heat"][at] - own.channels["heat"])[both].mean() / 10,
-                abs(scene.channels["flow"][at] - own.channels["flow"])[both].mean() / 2,
-                abs(np.nanmedian(scene.depth[at]) / (400 * 0.5 / len(own.mask)) - 1),
+                abs(scene.channels["heat"][at] - obj.channels["heat"])[both].mean() / 10,
+                abs(scene.channels["flow"][at] - obj.channels["flow"])[both].mean() / 2,
+                abs(np.nanmedian(scene.depth[at]) / (400 * 0.5 / len(obj.mask)) - 1),
             )
         )
     assert np.median(figures, axis=0).max() < 0.15, np.median(figures, axis=0)
@@ -91,12 +91,12 @@ def test_two_classes_share_a_frame_and_keep_their_own_parts(trained, car):
     banner = flag(np.full((240, 320, 3), 130, np.uint8), np.random.default_rng(5)).frame.image
     pipeline = Pipeline([car, trained], min_score=0.2)
     scene = pipeline(np.vstack([street.frame.image, cv2.resize(banner, (480, 360))]))
-    assert {own.class_name for own in scene.detections if own.box[1] > 360} == {"flag"}
-    assert "car" in {own.class_name for own in scene.detections if own.box[3] <= 362}
-    for own in scene.detections:
-        names = {scene.part_names[value] for value in np.unique(scene.parts[scene.instances == own.id])}
-        assert all(name.startswith(f"{own.class_name}/") for name in names)
-    assert len(pipeline._finders) == 1 + (trained.info["features"] == "classic")
+    assert {detection.class_name for detection in scene.detections if detection.box[1] > 360} == {"flag"}
+    assert "car" in {detection.class_name for detection in scene.detections if detection.box[3] <= 362}
+    for detection in scene.detections:
+        names = {scene.part_names[value] for value in np.unique(scene.parts[scene.instances == detection.id])}
+        assert all(name.startswith(f"{detection.class_name}/") for name in names)
+    assert len(pipeline._proposal_stages) == 1 + (trained.info["features"] == "classic")
 
 
 def test_a_seed_repeats_a_model_even_from_one_photo(flags, tmp_path):
@@ -119,4 +119,4 @@ def test_a_mistyped_option_is_refused(flags, option):
 
 @pytest.mark.parametrize(("count", "expected"), [(0, 0), (4, 0), (5, 1), (79, 7), (400, 40)])
 def test_a_tenth_is_held_back(count, expected):
-    assert len(hold_back(count, 0.1, np.random.default_rng(0))) == expected
+    assert len(validation_split(count, 0.1, np.random.default_rng(0))) == expected

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from ism_perception import Camera
 from ism_perception.annotation import NORMALS, PARTS, AnnotatedImage, AnnotatedObject, LabelSets
-from ism_perception.arrays import region
-from ism_perception.frame import Frame
-from ism_perception.training.views import Views
+from ism_perception.core.arrays import region
+from ism_perception.core.frame import Frame
+from ism_perception.training.augmentation import Augmenter
 from ism_perception.training.warping import warp
 
 BOX = 40, 30, 100, 70
@@ -20,10 +20,10 @@ def photo():
     right = np.tile(np.arange(60) >= 30, (40, 1))
     normals = np.dstack([np.where(right, 1, -1), 0 * right, 0 * right]).astype(np.float32)
     parts = LabelSets(right.astype(np.uint8), (frozenset({"left_door"}), frozenset({"right_door"})))
-    own = AnnotatedObject(
+    obj = AnnotatedObject(
         box=BOX, mask=np.ones((40, 60), bool), channels={PARTS: parts, NORMALS: normals, "flow": normals}
     )
-    return AnnotatedImage(frame=Frame(image=image, name="a", camera=Camera(fx=90, fy=90, cx=70, cy=50)), objects=(own,))
+    return AnnotatedImage(frame=Frame(image=image, name="a", camera=Camera(fx=90, fy=90, cx=70, cy=50)), objects=(obj,))
 
 
 @settings(derandomize=True, max_examples=30, deadline=None)
@@ -38,11 +38,11 @@ def test_the_mask_stays_on_the_object(scale, angle, side):
 
 
 def test_a_mirror_swaps_sides_turns_normals_and_drops_other_vectors():
-    (own,) = warp(photo(), np.array([[-1.0, 0, 140], [0, 1, 0]]), (140, 100)).objects
-    parts = own.channels[PARTS]
+    (obj,) = warp(photo(), np.array([[-1.0, 0, 140], [0, 1, 0]]), (140, 100)).objects
+    parts = obj.channels[PARTS]
     assert parts.sets[parts.values[20, 5]] == {"left_door"}
-    assert own.channels[NORMALS][20, 5].tolist() == [-1, 0, 0]
-    assert "flow" not in own.channels
+    assert obj.channels[NORMALS][20, 5].tolist() == [-1, 0, 0]
+    assert "flow" not in obj.channels
 
 
 def test_the_camera_follows_scaling_and_cropping():
@@ -61,6 +61,6 @@ def test_what_little_is_left_of_an_object_is_ignored():
 def test_an_object_that_fills_its_photo_is_also_seen_inside_a_scene():
     filled = warp(photo(), np.array([[1.0, 0, -38], [0, 1, -28]]), (64, 44))
     scenery = AnnotatedImage(frame=Frame(image=np.zeros((90, 90, 3), np.uint8), name="empty"), objects=())
-    views, rng = Views([[filled]], [scenery]), np.random.default_rng(0)
+    views, rng = Augmenter([[filled]], [scenery]), np.random.default_rng(0)
     widths = [views.of_object(rng, (40, 60), (256, 160))[1].frame.image.shape[1] for _ in range(30)]
     assert 10 < widths.count(256) < 30

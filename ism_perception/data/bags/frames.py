@@ -8,15 +8,15 @@ from functools import cache, partial
 from itertools import islice
 from typing import Any
 
-from ism_perception.camera import Camera
+from ism_perception.core.camera import Camera
+from ism_perception.core.frame import Frame
 from ism_perception.data.bags.salvage import Raw
 from ism_perception.data.bags.storage import Bag
 from ism_perception.data.calibration import camera_from_info
 from ism_perception.data.messages import decode_image, is_depth
 from ism_perception.data.text import listing
 from ism_perception.errors import InputError
-from ism_perception.frame import Frame
-from ism_perception.messages import stamp_seconds
+from ism_perception.msgs.messages import stamp_seconds
 
 logger = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import cv2
 
-from ism_perception import messages
+from ism_perception.core.frame import Frame
+from ism_perception.core.scene import Scene
 from ism_perception.data.bags.writer import FRAME_ID, make, open_bag_writer
 from ism_perception.data.results import Overlay, Write
 from ism_perception.data.threads import write_behind
-from ism_perception.frame import Frame
-from ism_perception.scene import Scene
+from ism_perception.msgs import messages
 
 OVERLAY = "ism/overlay/image/compressed"
 

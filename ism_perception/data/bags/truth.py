@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ism_perception import messages
 from ism_perception.annotation import AnnotatedImage, LabelSets
+from ism_perception.core.frame import Frame
 from ism_perception.data.bags.salvage import Raw
 from ism_perception.data.bags.storage import Bag
 from ism_perception.data.bags.writer import CAMERA_INFO, FRAME_ID, IMAGE, make, open_bag_writer
@@ -21,7 +21,7 @@ from ism_perception.data.layers import Layers, NoAnnotations, annotated_image, l
 from ism_perception.data.messages import decode_image
 from ism_perception.data.text import expecting
 from ism_perception.errors import InputError
-from ism_perception.frame import Frame
+from ism_perception.msgs import messages
 
 INSTANCES = "ground_truth/instances/image"
 OBJECTS = "ground_truth/objects"

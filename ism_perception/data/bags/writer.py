@@ -11,12 +11,12 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from ism_perception import messages
-from ism_perception.camera import Camera
+from ism_perception.core.camera import Camera
+from ism_perception.core.files import atomic_file
+from ism_perception.core.frame import Frame
 from ism_perception.data.output_folder import output_folder
 from ism_perception.errors import InputError
-from ism_perception.files import atomic_file
-from ism_perception.frame import Frame
+from ism_perception.msgs import messages
 
 IMAGE = "image"
 CAMERA_INFO = "camera_info"

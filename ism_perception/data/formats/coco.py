@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.data.folders import by_name, choose_split, find_file, list_files, name_of, natural_order
 from ism_perception.data.images import Photo, list_images
 from ism_perception.data.layers import Sample

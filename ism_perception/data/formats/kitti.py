@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ism_perception.arrays import Array, bounding_box
-from ism_perception.camera import Camera
+from ism_perception.core.arrays import Array, bounding_box
+from ism_perception.core.camera import Camera
+from ism_perception.core.scene import Cuboid
 from ism_perception.data.classes import choose_classes
 from ism_perception.data.folders import by_name, list_files, single
 from ism_perception.data.images import Photo, list_images
@@ -15,7 +16,6 @@ from ism_perception.data.layers import Layers, Sample
 from ism_perception.data.shapes import fill_box
 from ism_perception.data.text import expecting, read_lines
 from ism_perception.errors import InputError
-from ism_perception.scene import Cuboid
 
 _UNCLEAR = {"dontcare", "misc"}
 _LOOK_ALIKES = ({"car", "van", "truck", "tram"}, {"pedestrian", "person_sitting", "cyclist"})

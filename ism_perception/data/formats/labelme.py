@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.data.folders import by_name, find_file, list_files, name_of
 from ism_perception.data.images import Photo, list_images, open_picture
 from ism_perception.data.layers import Sample

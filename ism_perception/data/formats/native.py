@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from ism_perception.annotation import BACKGROUND, DEPTH, NORMALS, PARTS, LabelSets
-from ism_perception.arrays import Array
-from ism_perception.camera import Camera
+from ism_perception.core.arrays import Array
+from ism_perception.core.camera import Camera
 from ism_perception.data import label_images
 from ism_perception.data.calibration import read_camera
 from ism_perception.data.classes import choose_classes
@@ -57,10 +57,10 @@ def find(folder: Path, class_name: str | None, split: str) -> list[Sample] | Non
 
 def folder_cameras(folder: Path, *, rectified: bool = False) -> Callable[[str], Camera | None]:
     """Looks up a photo's calibration by its name: its own in ``camera_info/``, or else the folder's."""
-    own = by_name(list_files(folder / CALIBRATION, {".yaml", ".yml"}))
+    per_photo = by_name(list_files(folder / CALIBRATION, {".yaml", ".yml"}))
     shared = by_name(list_files(folder, {".yaml", ".yml"})).get(CALIBRATION)
     read = cache(partial(read_camera, rectified=rectified))
-    return lambda name: read(single(paths)) if (paths := own.get(name, shared)) else None
+    return lambda name: read(single(paths)) if (paths := per_photo.get(name, shared)) else None
 
 
 class _Reader:

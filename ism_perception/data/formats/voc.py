@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ism_perception.annotation import BACKGROUND, PARTS, LabelSets
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.data.classes import PHOTOS_A_LABEL, Region, choose_roles, named_classes, thumbnail
 from ism_perception.data.folders import by_name, choose_split, list_files, single
 from ism_perception.data.images import Photo, list_images
@@ -119,8 +119,8 @@ def _read(export: _Export, name: str, chosen: set[str], parts: list[str]) -> tup
             table[: len(export.names)] = [parts.index(label) + 1 if label in parts else 0 for label in export.names]
             layers.channels[PARTS] = LabelSets(table[values], label_sets([BACKGROUND, *parts]))
         for number in np.unique(layers.instances[layers.instances > 0]).tolist():
-            own = chosen.intersection(export.labels_in(values[layers.instances == number]).values())
-            layers.details[number] = {"class_name": min(own, default=None)}
+            named = chosen.intersection(export.labels_in(values[layers.instances == number]).values())
+            layers.details[number] = {"class_name": min(named, default=None)}
     return name, photo, layers
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ism_perception.arrays import Array
+from ism_perception.core.arrays import Array
 from ism_perception.data.folders import by_name, choose_split, list_files, list_folders, name_of, single
 from ism_perception.data.images import Photo, list_images
 from ism_perception.data.layers import Sample

@@ -1,0 +1,1 @@
+"""The types that every stage passes around: frames, cameras, boxes, ROI crops and scenes."""

@@ -1,0 +1,1 @@
+"""ROS messages, built and read without rclpy."""

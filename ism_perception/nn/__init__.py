@@ -1,0 +1,1 @@
+"""Neural networks: ONNX graphs, MLPs and their optimiser, the backbone and its quantisation."""

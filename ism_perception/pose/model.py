@@ -1,0 +1,190 @@
+"""From an ROI crop and a camera to a cuboid.
+
+A box that spans an angle a and shows e metres of an object is e / a metres away. The *extent* e is regressed from
+the ROI crop, so a hidden or cut-off object gives the extent of what is left of it, and no focal length is learned.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ism_perception.core.arrays import Array, Box
+from ism_perception.core.camera import Camera, Mounting
+from ism_perception.core.roi import MARGIN, RoiCrop, Window
+from ism_perception.core.scene import Cuboid
+from ism_perception.errors import InputError
+from ism_perception.jit.kernels import expect, kernel
+from ism_perception.pose.ridge import Ridge
+from ism_perception.pose.sight import Sight, sight_of
+
+CUES, ASPECT = 8, 5
+"""How many numbers about the box precede the ROI crop's summary in the features, and which is the log aspect."""
+NEAR_BORDER = 0.06
+"""A hypothesis counts as cut off when it ends within this share of its own side from the image's border."""
+
+# The targets of `MetricModel.body`: metres from the middle of the visible surface to the centre, along the sight's
+# axes; and the logarithms of length, width and height.
+OFFSET, SIZE = slice(0, 3), slice(3, 6)
+# The targets of `MetricModel.pose`: the up direction along the sight's axes; and the heading's first two harmonics.
+UP, HEADING = slice(0, 3), slice(3, 7)
+
+ROAD_SLOPE = 0.01
+"""Radians by which a real road and a stated pitch are expected to disagree."""
+
+_ANGLES = np.radians(np.arange(360))
+
+
+def harmonics(heading: Array | float) -> Array:
+    """(..., 4). The second harmonic holds an object's axis even where its front and back look alike."""
+    return np.stack([np.cos(heading), np.sin(heading), np.cos(2 * heading), np.sin(2 * heading)], -1)
+
+
+_HARMONICS = (harmonics(_ANGLES) * (1, 1, 2, 2)).T.astype(np.float32, order="C")
+
+
+def likeliest_heading(predicted: Array) -> Array:
+    """The headings that fit (..., 4) predicted `harmonics` best."""
+    return _ANGLES[predicted.dot(_HARMONICS).argmax(-1)]
+
+
+def cut_sides(box: Box, image_size: tuple[int, int]) -> tuple[bool, bool, bool, bool]:
+    """Whether a box reaches the left, top, right and bottom of its image."""
+    return box[0] <= 1, box[1] <= 1, box[2] >= image_size[0] - 2, box[3] >= image_size[1] - 2
+
+
+def _framed_sides(window: Window) -> tuple[float, float]:
+    """The width and height in pixels of the box that a window was put around."""
+    return abs(window.x1 - window.x0) * (1 - 2 * MARGIN), (window.y1 - window.y0) * (1 - 2 * MARGIN)
+
+
+def framed_share(crop: RoiCrop, box: Box) -> float:
+    """The height that an ROI crop frames, over that of the mask's box. A summary tells the extent of the former."""
+    return _framed_sides(crop.window)[1] / (box[3] - box[1])
+
+
+def features_of(crop: RoiCrop, box: Box, image_size: tuple[int, int], sight: Sight | None) -> Array:
+    """(CUES + S,) float32, which start with whether the ROI crop's left, top, right and bottom are cut off.
+
+    Without a sight, pixels stand in for angles.
+    """
+    window, reach = crop.window, NEAR_BORDER - MARGIN / (1 - 2 * MARGIN)
+    width, height = _framed_sides(window)
+    left, right = (min(x, image_size[0] - x) <= reach * width for x in (window.x0, window.x1))
+    top, bottom = (min(y, image_size[1] - y) <= reach * height for y in (window.y0, window.y1))
+    stretch = 1 if sight is None else sight.width / sight.height * (box[3] - box[1]) / (box[2] - box[0])
+    aspect, beside, level = math.log(stretch * width / height), left or right, top or bottom
+    features = np.empty(CUES + len(crop.summary), np.float32)
+    features[:CUES] = left, top, right, bottom, beside and level, aspect, aspect * beside, aspect * level
+    features[CUES:] = crop.summary
+    return features
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MetricModel:
+    """How large one class of object is, and how that shows in an ROI crop."""
+
+    whole_extent: Ridge
+    cut_extent: Ridge
+    """The logarithm of the metres of height that an ROI crop frames, for objects inside the image and cut off."""
+    body: Ridge
+    """The centre's `OFFSET` and the `SIZE`."""
+    pose: Ridge | None
+    """`UP` and `HEADING`; None for a class that was taught without headings."""
+    extent_range: Array
+    """(2,) float32: the least and the greatest logarithm of an extent to believe."""
+    deviations: Array
+    """(2, 4) float32, inside the frame and cut off: the standard deviations of the log extent and of the offset."""
+    heading_deviations: Array
+    """(2, K) float32: radians (second row) by the strength of the predicted harmonics (first row, rising)."""
+
+    def __post_init__(self) -> None:
+        features = self.body.weights.shape[1]
+        for ridge, targets in ((self.whole_extent, 1), (self.cut_extent, 1), (self.body, 6), (self.pose, 7)):
+            if ridge is not None:
+                expect(ridge.weights, np.float32, (targets, features), "metric weights")
+        expect(self.extent_range, np.float32, (2,), "the range of extents")
+        expect(self.deviations, np.float32, (2, 4), "metric deviations")
+        expect(self.heading_deviations, np.float32, (2, None), "heading deviations")
+        if self.deviations.min() <= 0 or not self.heading_deviations.size:
+            raise InputError("expected positive deviations in the metric model")
+
+    def behind_centre(self, crop: RoiCrop, box: Box, transferred: Array, image_size: tuple[int, int]) -> Array:
+        """The transferred `relative_depth` channel as metres behind the object's centre. It needs no camera."""
+        return transferred - self.body(features_of(crop, box, image_size, None))[OFFSET][2]
+
+    def locate(
+        self,
+        crop: RoiCrop,
+        box: Box,
+        mask: Array,
+        relative_depth: Array | None,
+        camera: Camera,
+        image_size: tuple[int, int],
+    ) -> Cuboid:
+        """The cuboid of the object in `box`, in an image of (width, height) `image_size`.
+
+        `mask` and `relative_depth`, from `behind_centre`, are box-sized. The centre is placed so that
+        `absolute_depth` puts that surface at the estimated distance.
+        """
+        sight = sight_of(box, camera, crop.window.mirrored)
+        features = features_of(crop, box, image_size, sight)
+        cut = any(features[:4].tolist())
+        least, greatest = self.extent_range.tolist()
+        log_extent = (self.cut_extent if cut else self.whole_extent)(features).item()
+        distance = math.exp(min(max(log_extent, least), greatest)) / (sight.height * framed_share(crop, box))
+        body = self.body(features).tolist()
+        (right, down, behind), size = body[OFFSET], [math.exp(value) for value in body[SIZE]]
+        spread, x, y, z = self.deviations[int(cut)].tolist()
+
+        scale = 1.0
+        if camera.mounting is not None:
+            centre = np.dot((right, down, distance + behind), sight.axes)
+            scale, spread = _stand_on_road(centre, size[2], spread, y, camera.mounting)
+        if relative_depth is not None:
+            behind = -_mean_on(relative_depth, mask, -behind)
+        right, down, ahead = right * scale, down * scale, max(distance * scale + behind, distance * scale / 2)
+        centre = np.dot((right, down, ahead), sight.axes)
+        # Independent errors: of each offset, and of the distance, which moves the centre along its ray.
+        errors = np.dot(((x, 0, 0), (0, y, 0), (0, 0, z), (spread * right, spread * down, spread * ahead)), sight.axes)
+
+        rotation, heading_deviation = None, None
+        if self.pose is not None:
+            pose = self.pose(features)
+            up = pose[UP].dot(sight.axes) if camera.mounting is None else camera.mounting.up
+            rotation = sight.rotation(up, float(likeliest_heading(pose[HEADING])))
+            heading_deviation = float(np.interp(math.hypot(*pose[HEADING].tolist()), *self.heading_deviations))
+        return Cuboid(
+            centre=centre,
+            size=np.array([scale * side for side in size]),
+            rotation=rotation,
+            covariance=errors.T.dot(errors),
+            heading_deviation=heading_deviation,
+        )
+
+
+def _stand_on_road(
+    centre: Array, height: float, spread: float, vertical_spread: float, mounting: Mounting
+) -> tuple[float, float]:
+    """The factor on an object's distance and size once the road is heard too, and its logarithm's deviation.
+
+    Scaling an object about the camera leaves its picture as it is, and one scale sets it on the road. That one is
+    weighed against the scale that its looks suggest. An object far off the road, as on a bridge, stays where it is.
+    """
+    drop = height / 2 - float(centre @ mounting.up)
+    if not 0.4 < drop / mounting.height < 2.5:
+        return 1.0, spread
+    road_variance = (vertical_spread**2 + (ROAD_SLOPE * math.hypot(*centre)) ** 2) / drop**2
+    trust = spread**2 / (spread**2 + road_variance)
+    return (mounting.height / drop) ** trust, spread * math.sqrt(1 - trust)
+
+
+@kernel
+def _mean_on(values: Array, mask: Array, otherwise: float) -> float:
+    """The mean of the known values on a mask, from about a thousand of its pixels."""
+    step, total, count = 1 + int(math.sqrt(mask.size) / 32), 0.0, 0
+    for y in range(step // 2, min(mask.shape[0], values.shape[0]), step):
+        for x in range(step // 2, min(mask.shape[1], values.shape[1]), step):
+            if mask[y, x] and not math.isnan(values[y, x]):
+                total, count = total + values[y, x], count + 1
+    return total / count if count else otherwise

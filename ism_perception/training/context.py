@@ -1,0 +1,49 @@
+"""What every stage of training is given."""
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from threading import Event
+from typing import TypeVar
+
+import numpy as np
+
+from ism_perception.features.extractors import Extractor
+from ism_perception.training.augmentation import Augmenter
+from ism_perception.transfer.channels import Channels
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainingContext:
+    extractor: Extractor
+    channels: Channels
+    size: tuple[int, int]
+    """An ROI crop's width and height."""
+    augmenter: Augmenter
+    effort: float
+    """The factor on the numbers of views and of steps."""
+    seed: int
+    advance: Callable[[float], None]
+    """Reports work that has just been done, in units of about a second at an effort of 1."""
+    stopped: Event
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """A generator of its own for each purpose, so that stages can run in any order."""
+        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
+
+    def scaled(self, count: float) -> int:
+        return max(round(count * self.effort), 16)
+
+    def rounds(self, count: int, work: float) -> Iterator[int]:
+        """Go `through` the numbers up to `count`, scaled by the effort."""
+        return self.through(range(self.scaled(count)), work)
+
+    def through(self, items: Sequence[Item], work: float) -> Iterator[Item]:
+        """Yield `items`, which together are that much `work`, and end training when told to."""
+        for item in items:
+            if self.stopped.is_set():
+                raise InterruptedError("training was stopped")
+            yield item
+            self.advance(work / len(items))

@@ -1,0 +1,71 @@
+"""The views that the search learns from, described once and used by each of its stages."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ism_perception.annotation import AnnotatedImage, AnnotatedObject
+from ism_perception.core.arrays import Array, box_ious
+from ism_perception.features.describer import Describer
+from ism_perception.features.extractors import STRIDE, column_widths
+from ism_perception.features.pyramid import OCTAVE, Level, pyramid
+from ism_perception.features.sampling import cell_points, columns
+from ism_perception.nn.bfloat16 import pack, unpack
+from ism_perception.nn.fitting import UNKNOWN
+from ism_perception.training.annotations import FIGURE, GROUND
+from ism_perception.training.context import TrainingContext
+from ism_perception.training.warping import boxes_of
+
+EXTENT = (256, 160)
+"""The most that a view shows."""
+SIZES = (0.8 * OCTAVE[0], 2.2 * OCTAVE[1])
+"""The sizes that its subject may have."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SearchSample:
+    view: AnnotatedImage
+    photo: int
+    subject: AnnotatedObject | None
+    """The view's first object, which alone has its channels; None in a view of anything."""
+    levels: list[Level]
+    maps: list[dict[int, Array]]
+    """For each level, its packed feature maps by stride."""
+
+    def columns(self, level: int, cells: Array | slice = slice(None)) -> Array:
+        """The feature columns of some of a level's cells, which are counted row by row."""
+        maps = self.maps[level]
+        points = cell_points(maps[STRIDE].shape, STRIDE)[cells]
+        return columns({stride: unpack(cells) for stride, cells in maps.items()}, points)
+
+
+def make_search_samples(training: TrainingContext) -> list[SearchSample]:
+    rng, strides = training.rng("scenes"), list(column_widths(training.extractor, STRIDE))
+    raw_maps, search_samples = Describer(training.extractor, strides=strides), []
+    for _ in training.rounds(2200, 16):
+        if rng.random() < 0.65:
+            photo, view, subject = training.augmenter.of_object(rng, SIZES, EXTENT)
+        else:
+            photo, view, subject = 0, training.augmenter.of_anything(rng, EXTENT), None
+        levels = pyramid(view.frame.image, 1)[:2]
+        maps = [{k: pack(cells) for k, cells in zip(strides, raw_maps(level.image), strict=True)} for level in levels]
+        search_samples.append(SearchSample(view=view, photo=photo, subject=subject, levels=levels, maps=maps))
+    return search_samples
+
+
+def judge(view: AnnotatedImage, boxes: Array, enough: Array | float) -> tuple[Array, Array, Array]:
+    """For (N, 4) boxes in a view: `FIGURE` from an IoU of `enough`, the nearest true box, and the IoU with it."""
+    true = boxes_of(view) if view.objects else np.zeros((1, 4), np.float32)
+    ious = box_ious(boxes, true)
+    labels = np.where(ious.max(1) >= enough, FIGURE, GROUND)
+    if view.ignore is not None and view.ignore.any():
+        for k in np.flatnonzero(ious.max(1) < 0.4):
+            x0, y0, x1, y1 = (max(int(edge), 0) for edge in boxes[k].tolist())
+            if np.count_nonzero(view.ignore[y0:y1, x0:x1]) > 0.25 * (x1 - x0) * (y1 - y0):
+                labels[k] = UNKNOWN
+    return labels, true[ious.argmax(1)], ious.max(1)
+
+
+def graded(view: AnnotatedImage, boxes: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """`judge` with a threshold that is drawn for each box, so that a verifier learns to prefer the better fit."""
+    return judge(view, boxes, rng.uniform(0.45, 0.75, len(boxes)))

@@ -1,4 +1,4 @@
-"""docs/command-line.md says what the commands do."""
+"""The docs say what the commands do."""
 
 import re
 from pathlib import Path
@@ -9,8 +9,10 @@ import pytest
 from ism_perception.cli.main import main
 from ism_perception.evaluation.glossary import ENTRIES
 
-PAGE = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
-SECTIONS = dict(re.findall(r"^## ism (\w+)\n(.*?)(?=^## |\Z)", PAGE, re.MULTILINE | re.DOTALL))
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "command-line.md").read_text(encoding="utf-8")
+PAGES = "\n## \n".join(path.read_text(encoding="utf-8") for path in sorted(DOCS.glob("*.md")))
+SECTIONS = dict(re.findall(r"^## ism (\w+)\n(.*?)(?=^## |\Z)", PAGES, re.MULTILINE | re.DOTALL))
 
 
 def test_every_command_is_listed():

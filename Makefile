@@ -1,12 +1,15 @@
 # Every target does the set-up that it needs. PYTHON names the interpreter (default: python3).
 SHELL := bash
-.PHONY: help setup demo test test-latest lint lock clean
+.PHONY: help setup teach demo test test-latest lint lock clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile | expand -t 20
 
 setup: ## Install the libraries and build both ROS packages, into .venv
 	@scripts/setup.sh
+
+teach: setup ## Add PyTorch and transformers, which turn boxes and clicks into masks
+	@.venv/bin/python -m pip install --quiet --disable-pip-version-check -c requirements/runtime.txt -r requirements/teach.txt
 
 # INPUT reaches the recipe through the environment, so that neither make nor the shell reads anything into a file name.
 unexport INPUT

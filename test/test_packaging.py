@@ -41,7 +41,7 @@ def wheel(tmp_path_factory):
 @pytest.fixture(scope="module")
 def requirements(wheel):
     metadata = message_from_bytes(wheel.read(next(name for name in wheel.namelist() if name.endswith("/METADATA"))))
-    needed = (Requirement(line) for line in metadata.get_all("Requires-Dist") if "extra ==" not in line)
+    needed = (Requirement(line) for line in metadata.get_all("Requires-Dist") if 'extra == "test"' not in line)
     return {canonicalize_name(requirement.name): requirement for requirement in needed}
 
 
@@ -63,16 +63,35 @@ def test_the_wheel_holds_every_file_of_the_package(wheel):
 def test_the_dependencies_are_what_the_package_imports(requirements):
     from_ros = {element.text for element in ElementTree.parse(ROOT / "package.xml").findall("exec_depend")}
     names = set(imported_names()) - sys.stdlib_module_names - from_ros - {"ism_perception", "compression"}
-    providers = packages_distributions() | {"backports": ["backports-zstd"]}
+    optional = {"backports": ["backports-zstd"], "torch": ["torch"], "transformers": ["transformers"]}
+    providers = packages_distributions() | optional
     used = {name: set(map(canonicalize_name, providers.get(name, ()))) & requirements.keys() for name in names}
     assert [name for name in used if not used[name]] == []
     assert set().union(*used.values()) == requirements.keys()
 
 
 def test_the_lock_file_meets_every_requirement(requirements):
-    pins = re.findall(r"^([\w-]+)==(\S+)", (ROOT / "requirements/runtime.txt").read_text(), re.MULTILINE)
+    locks = "".join((ROOT / f"requirements/{name}.txt").read_text() for name in ("runtime", "teach"))
+    pins = re.findall(r"^([\w-]+)==(\S+)", locks, re.MULTILINE)
     assert {name for name, _ in pins} >= requirements.keys()
     assert [pin for pin in pins if pin[0] in requirements and pin[1] not in requirements[pin[0]].specifier] == []
+
+
+@pytest.mark.parametrize("name", ["llvmlite", "numba", "onnxruntime", "rosbags"])
+def test_a_library_whose_private_parts_are_used_has_an_upper_bound(requirements, name):
+    assert "<" in {bound.operator for bound in requirements[name].specifier}
+
+
+def test_rosbags_image_is_new_enough_for_yuv(requirements):
+    assert "0.10.1" not in requirements["rosbags-image"].specifier
+
+
+def test_the_manifest_names_every_package_that_a_launch_file_starts():
+    declared = {element.text for element in ElementTree.parse(ROOT / "package.xml").findall("exec_depend")}
+    sources = "".join(path.read_text() for path in (ROOT / "launch").glob("*.py"))
+    started = set(re.findall(r'package="(\w+)"', sources))
+    assert "rviz2" in started
+    assert started <= declared | {"ism_perception"}
 
 
 def test_both_packages_have_one_version():

@@ -20,7 +20,7 @@ from ism_perception.render.lighting import Daylight
 from ism_perception.render.surfaces import Surface, noise, turn_about_z, unit
 
 PART_SETS = tuple(frozenset([name]) for name in PART_NAMES)
-SIMD_WIDTH = ((-1.75, 7.0, 14.0), (1.75, -6.0, 17.0))
+LANES = ((-1.75, 7.0, 14.0), (1.75, -6.0, 17.0))
 """Each lane's y in metres, its speed along x in metres a second, and the mean spacing of its cars in metres."""
 MIN_HEIGHT = 12
 MIN_VISIBLE = 0.15
@@ -56,23 +56,23 @@ class Traffic(Lazy[AnnotatedImage]):
 
     def velocity(self, track_id: int) -> Array:
         """(3,) metres a second in the optical frame."""
-        return self._viewpoint.rotation[:, 0] * SIMD_WIDTH[(track_id - 1) % len(SIMD_WIDTH)][1]
+        return self._viewpoint.rotation[:, 0] * LANES[(track_id - 1) % len(LANES)][1]
 
     @cached_property
     def _backdrop(self) -> Canvas:
         return _empty_street(self.camera, self._viewpoint, self._light, self._seed)
 
     def _make_vehicle(self, track_id: int) -> _Vehicle:
-        heading = 0.0 if SIMD_WIDTH[(track_id - 1) % len(SIMD_WIDTH)][1] > 0 else math.pi
+        heading = 0.0 if LANES[(track_id - 1) % len(LANES)][1] > 0 else math.pi
         return _Vehicle.make(np.random.default_rng([self._seed, track_id]), heading, self._light)
 
     def _frame(self, index: int) -> AnnotatedImage:
         stamp, placed = index / self._fps, {}
-        for lane, (y, speed, spacing) in enumerate(SIMD_WIDTH):
+        for lane, (y, speed, spacing) in enumerate(LANES):
             # The car of rank 0 starts at the end of the street that its lane leaves by.
             lead = (scenery.REACH if speed > 0 else 0) + abs(speed) * stamp
             for rank in range(max(int((abs(speed) * stamp) / spacing) - 1, 0), int((lead + scenery.REACH) / spacing)):
-                track_id = 1 + lane + rank * len(SIMD_WIDTH)
+                track_id = 1 + lane + rank * len(LANES)
                 along, across = np.random.default_rng([self._seed, track_id, 0, 1]).uniform(-1, 1, 2)
                 x = math.copysign(1, speed) * (lead - spacing * (rank + 0.5 + 0.25 * along))
                 if -6 < x < scenery.REACH:

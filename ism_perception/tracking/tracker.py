@@ -1,16 +1,19 @@
 """Track ids, smoothed distances and velocities for one stream of scenes."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from ism_perception.core.arrays import region
 from ism_perception.core.camera import Camera, Mounting
-from ism_perception.core.scene import Cuboid, Detection, Part, Scene
+from ism_perception.core.scene import Detection, Part, Scene
 from ism_perception.errors import InputError
 from ism_perception.tracking.association import Trail, assign, place_of
+from ism_perception.tracking.clock import Clock
 from ism_perception.tracking.trajectory import Trajectory
 
 PATIENCE = 1.5
@@ -18,24 +21,45 @@ PATIENCE = 1.5
 LONGEST_GAP = 5.0
 """Seconds between two frames, across which the objects of the first keep their tracks."""
 MAX_TRACKS = 512
+_SUPERCLASSES = dict.fromkeys(("truck", "bus", "van"), "car") | {"motorcycle": "bicycle"}
+"""Classes that a detector confuses from frame to frame, and that therefore share tracks."""
 
 
 @dataclass(eq=False)
 class _Track:
     id: int
-    class_name: str
     trail: Trail
+    classes: Counter[str] = field(default_factory=Counter)
+    """The number of frames that gave each class."""
     cut_off: bool = False
     trajectory: Trajectory | None = None
 
-    def follow(self, cuboid: Cuboid | None, stamp: float, mounting: Mounting | None) -> float:
-        """Add a cuboid to the trajectory, and return the factor that smooths its distance."""
-        path = self.trajectory
-        if cuboid is None or path is None or stamp == path.stamp or mounting != path.mounting:
+    @property
+    def class_name(self) -> str:
+        return max(self.classes, key=self.classes.__getitem__)
+
+    def follow(self, found: Detection, stamp: float, mounting: Mounting | None) -> float:
+        """Add a detection's class and cuboid, and return the factor that smooths its distance."""
+        path, cuboid, before = self.trajectory, found.cuboid, self.classes and self.class_name
+        self.classes[found.class_name] += 1
+        self.cut_off = found.cut_off
+        # Each class has its own size, and so its own distance for the same box.
+        restart = path is None or stamp == path.stamp or mounting != path.mounting or self.class_name != before
+        if cuboid is None or path is None or restart:
             self.trajectory = None if cuboid is None else Trajectory(cuboid, self.cut_off, stamp, mounting)
             return 1.0
-        path.extend(cuboid, self.cut_off, stamp)
-        return min(max(float(path.position @ cuboid.centre / (cuboid.centre @ cuboid.centre)), 0.5), 2.0)
+        if found.class_name == self.class_name:
+            path.extend(cuboid, self.cut_off, stamp)
+        return min(max(float(path.position_at(stamp) @ cuboid.centre / (cuboid.centre @ cuboid.centre)), 0.5), 2.0)
+
+    def state(self) -> list[Any]:
+        path = self.trajectory and self.trajectory.state()
+        return [self.id, astuple(self.trail), list(self.classes.items()), bool(self.cut_off), path]
+
+    @classmethod
+    def from_state(cls, state: list[Any]) -> "_Track":
+        number, trail, classes, cut_off, path = state
+        return cls(number, Trail(*trail), Counter(dict(classes)), cut_off, path and Trajectory.from_state(path))
 
 
 class Tracker:
@@ -43,6 +67,10 @@ class Tracker:
 
     Only detections that reach `min_score` start and steer tracks. A weaker one takes the id of a track that would
     otherwise go unseen, so adding weak detections never changes what the others get.
+
+    >>> tracker = Tracker.from_state(Tracker(min_score=0.4).state())
+    >>> tracker.min_score, tracker.stalled
+    (0.4, 0)
     """
 
     def __init__(self, *, min_score: float = 0.5) -> None:
@@ -53,7 +81,25 @@ class Tracker:
     def reset(self) -> None:
         """End every track. Ids are never used twice."""
         self._tracks: list[_Track] = []
-        self._stamp = -math.inf
+        self._clock = Clock()
+
+    @property
+    def stalled(self) -> int:
+        """How many frames in a row have repeated the stamp before them. They get ids, but no velocities."""
+        return self._clock.stalled
+
+    def state(self) -> dict[str, Any]:
+        """All that the tracker remembers, as plain values for JSON."""
+        tracks = [track.state() for track in self._tracks]
+        return {"min_score": self.min_score, "last_id": self._last_id, "clock": astuple(self._clock), "tracks": tracks}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Tracker":
+        """A tracker that goes on exactly as the one whose `state` this is."""
+        tracker = cls(min_score=state["min_score"])
+        tracker._last_id, tracker._clock = state["last_id"], Clock(*state["clock"])
+        tracker._tracks = [_Track.from_state(track) for track in state["tracks"]]
+        return tracker
 
     def update(self, scene: Scene, stamp: float, camera: Camera | None = None) -> Scene:
         """A copy of the scene at `stamp` seconds with track ids, velocities and smoothed distances.
@@ -63,16 +109,16 @@ class Tracker:
         """
         if not math.isfinite(stamp):
             raise InputError(f"expected a frame's stamp as a finite number of seconds, got {stamp}")
-        if stamp < self._stamp:
+        if self._clock.jumps_back(stamp):
             self.reset()
-        self._tracks = [track for track in self._tracks if self._may_return(track, stamp)]
-        self._stamp = stamp
+        previous, now = self._clock.time, self._clock.advance(stamp)
+        self._tracks = [track for track in self._tracks if _may_return(track, previous, now)]
 
         confident = [found for found in scene.detections if found.score >= self.min_score]
-        continued = _match(self._tracks, confident, stamp, scene.instances.shape)
+        continued = _match(self._tracks, confident, now, scene.instances.shape)
         unseen = [track for track in self._tracks if track not in continued.values()]
         weak = [found for found in scene.detections if found.score < self.min_score]
-        continued |= _match(unseen, weak, stamp, scene.instances.shape)
+        continued |= _match(unseen, weak, now, scene.instances.shape)
 
         detections, seen, depth = [], [], scene.depth
         for found in scene.detections:
@@ -81,10 +127,9 @@ class Tracker:
                 place = place_of(found.box, scene.instances.shape)
                 if track is None:
                     self._last_id += 1
-                    track = _Track(self._last_id, found.class_name, Trail(place, stamp))
-                track.trail.extend(place, stamp)
-                track.cut_off = found.cut_off
-                factor = track.follow(found.cuboid, stamp, camera.mounting if camera else None)
+                    track = _Track(self._last_id, Trail(place, now))
+                track.trail.extend(place, now)
+                factor = track.follow(found, stamp, camera.mounting if camera else None)
                 seen.append(track)
             if factor != 1:
                 depth = depth.copy() if depth is scene.depth else depth
@@ -94,13 +139,14 @@ class Tracker:
         self._tracks = (seen + unseen)[:MAX_TRACKS]
         return replace(scene, detections=tuple(detections), depth=depth)
 
-    def _may_return(self, track: _Track, stamp: float) -> bool:
-        unseen = stamp - track.trail.stamp
-        if track.trail.stamp == self._stamp:
-            return unseen <= LONGEST_GAP
-        # One that has driven out of the picture must not hand its id to the next that drives in.
-        gone = track.cut_off and not all(0 < share < 1 for share in track.trail.forecast(stamp)[:2])
-        return unseen <= PATIENCE and not gone
+
+def _may_return(track: _Track, previous: float, now: float) -> bool:
+    unseen = now - track.trail.stamp
+    if track.trail.stamp == previous:
+        return unseen <= LONGEST_GAP
+    # One that has driven out of the picture must not hand its id to the next that drives in.
+    gone = track.cut_off and not all(0 < share < 1 for share in track.trail.forecast(now)[:2])
+    return unseen <= PATIENCE and not gone
 
 
 def _match(
@@ -108,7 +154,9 @@ def _match(
 ) -> dict[Detection, _Track]:
     if not (tracks and detections):
         return {}
-    allowed = np.array([[track.class_name == found.class_name for found in detections] for track in tracks])
+    names = [track.class_name for track in tracks], [found.class_name for found in detections]
+    tracked, detected = (np.array([_SUPERCLASSES.get(name, name) for name in each]) for each in names)
+    allowed = tracked[:, None] == detected
     forecasts = [track.trail.forecast(stamp) for track in tracks]
     pairs = assign(forecasts, [place_of(found.box, shape) for found in detections], allowed)
     return {detections[column]: tracks[row] for row, column in pairs}

@@ -1,5 +1,8 @@
 """An object's path in metres: a constant-velocity Kalman filter on its centre."""
 
+from dataclasses import asdict
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -42,9 +45,21 @@ class Trajectory:
         noise[2, :3, :3] = push / 3
         self._noise = noise.reshape(3, 36)
 
-    @property
-    def position(self) -> Array:
-        return self._state[:3]
+    def state(self) -> list[Any]:
+        """Plain values, from which `from_state` makes the same filter."""
+        mounting = self.mounting and {name: float(value) for name, value in asdict(self.mounting).items()}
+        filtered = self._state.tolist(), self._covariance.tolist()
+        return [mounting, self.stamp, self._followed, bool(self._cut_off), *filtered]
+
+    @classmethod
+    def from_state(cls, values: list[Any]) -> "Trajectory":
+        mounting, stamp, followed, cut_off, state, covariance = values
+        path = cls(Cuboid(centre=np.zeros(3)), cut_off, stamp, mounting and Mounting(**mounting))
+        path._followed, path._state, path._covariance = followed, np.array(state), np.array(covariance)
+        return path
+
+    def position_at(self, stamp: float) -> Array:
+        return self._state[:3] + (stamp - self.stamp) * self._state[3:]
 
     @property
     def velocity(self) -> Array | None:

@@ -1,3 +1,4 @@
+import json
 import pickle
 from dataclasses import replace
 
@@ -179,10 +180,10 @@ def test_tracks_survive_a_change_of_resolution_and_the_loss_of_the_camera():
     assert [(car.track_id, car.velocity) for car in tracker.update(halved, 0.5).detections] == [(2, None), (1, None)]
 
 
-def test_memory_is_bounded_even_when_time_never_passes():
+def test_memory_is_bounded_even_when_time_hardly_passes():
     tracker, sizes = Tracker(), []
     for frame in range(MAX_TRACKS // 4):
-        ids(tracker, 0.0, *(found(30 * column, name=f"{frame:03d}") for column in range(10)))
+        ids(tracker, frame * 1e-6, *(found(30 * column, name=f"{frame:03d}") for column in range(10)))
         sizes.append(len(pickle.dumps(tracker)) if frame % 60 == 0 else 0)
     assert sizes[120] < 1.05 * sizes[60]
 
@@ -204,3 +205,38 @@ def test_the_drift_of_an_object_that_enters_cut_off_is_not_taken_for_speed():
         return max(errors)
 
     assert worst_speed_error(True) < 0.75 * worst_speed_error(False)
+
+
+def test_tracks_end_although_every_stamp_is_zero():
+    tracker = Tracker()
+    seen = [ids(tracker, 0.0, *([found(50)] if frame in (0, 1, 5, 100) else [])) for frame in range(101)]
+    assert [each for each in seen if each] == [[1], [1], [1], [2]]
+    assert tracker.stalled == 100
+    ids(tracker, 0.1)
+    assert tracker.stalled == 0
+
+
+def test_a_vehicle_whose_class_flickers_keeps_its_track_and_its_speed():
+    tracker = Tracker()
+    for frame in range(30):
+        name = {2: "truck", 4: "bus"}.get(frame % 5, "car")
+        centre = np.array([0, 0, 30 - frame]) * (1 if name == "car" else 1.9)
+        (vehicle,) = tracker.update(scene_of(found(50 + 3 * frame, name=name, centre=centre)), frame / 10).detections
+        assert (vehicle.track_id, vehicle.class_name) == (1, name)
+        assert vehicle.position[2] == pytest.approx(30 - frame, abs=0.5)
+    assert vehicle.velocity[2] == pytest.approx(-10, rel=0.02)
+    assert ids(tracker, 3.0, found(140, name="person")) == [2]
+
+
+def test_a_tracker_goes_on_from_its_saved_state_exactly():
+    random, whole, resumed = np.random.default_rng(0), Tracker(), Tracker()
+    camera = replace(CAMERA, mounting=Mounting(height=6, pitch=0.3))
+    for frame in range(40):
+        cars = [found(20 + 4 * frame + 60 * k, centre=random.normal((k, 0, 20), 0.2)) for k in range(2)]
+        scene = scene_of(*(car for car in cars if random.random() < 0.7))
+        resumed = Tracker.from_state(json.loads(json.dumps(resumed.state(), allow_nan=False)))
+        first, second = (
+            [(car.track_id, car.position, car.velocity) for car in each.update(scene, frame / 10, camera).detections]
+            for each in (whole, resumed)
+        )
+        np.testing.assert_equal(first, second)

@@ -46,6 +46,8 @@ class AnnotatedObject:
     """Its value in an instance image; in a sequence, its track."""
     rough: bool = False
     """Whether the mask is an estimate, good for placing the channels but not for teaching a boundary."""
+    model_labelled: bool = False
+    """Whether a model made the mask."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

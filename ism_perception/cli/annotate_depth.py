@@ -62,6 +62,6 @@ def command(
     click.echo(
         f"Fitted {fitted} of {fitted + outcomes.total()} objects." + (f" Left out: {left_out}." if outcomes else "")
     )
-    click.echo(f"Wrote {out}. RoiFeatures through {out / SHEETS} before training.")
+    click.echo(f"Wrote {out}. Look through {out / SHEETS} before training.")
     if outcomes["poor fit"] > fitted:
         click.echo("Most fits are poor. If the meshes lie on their side or back in the sheets, set --up and --forward.")

@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Make a training set of what moves in front of a fixed camera.
 
-    INPUT is a video, a bag or a folder of frames in order. RoiFeatures through DIR/sheets, then run the same command
+    INPUT is a video, a bag or a folder of frames in order. Look through DIR/sheets, then run the same command
     with --drop to throw out bad objects.
     """
     from ism_perception.annotate.motion.selection import MIN_SIDE, annotate, choose_frames, clean_movers
@@ -87,7 +87,7 @@ def command(
         write_sheets(folder, tiles, [str(number) for number in numbers.values()])
     click.echo(f"Kept {len(numbers)} objects in {count} frames. Wrote {out}")
     click.echo(
-        f"RoiFeatures through {out / SHEETS}, and repeat this command with --drop 3,17-19 to throw out bad ones."
+        f"Look through {out / SHEETS}, and repeat this command with --drop 3,17-19 to throw out bad ones."
     )
     click.echo(f"Then: ism train {shlex.quote(str(out))} --name NAME --out NAME.ism")
 

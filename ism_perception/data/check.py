@@ -57,7 +57,7 @@ class Findings:
             self.warnings += [record.getMessage() for record in keeper.buffer]
 
     def add(self, annotated: AnnotatedImage) -> bool:
-        """RoiFeatures at one photo, and return whether something about it is doubtful."""
+        """Look at one photo, and return whether something about it is doubtful."""
         name, camera = annotated.frame.name, annotated.frame.camera
         self.counts.update(photos=1, objects=len(annotated.objects), calibrated=camera is not None)
         doubts = set(_deviations(annotated))

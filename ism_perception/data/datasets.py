@@ -85,7 +85,7 @@ def open_backgrounds(folder: Path | str) -> Sequence[Frame]:
 
 
 def _find(folder: Path, class_name: str | None, split: str, depth: int = 2) -> list[Sample] | None:
-    """RoiFeatures in `folder`, then in its split, or in the one folder that unpacking an archive left in it."""
+    """Look in `folder`, then in its split, or in the one folder that unpacking an archive left in it."""
     for reader in (native, kitti, voc, coco, yolo):
         if (samples := reader.find(folder, class_name, split)) is not None:
             return samples

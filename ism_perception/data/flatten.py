@@ -57,6 +57,8 @@ class Flattener:
 
 def _record(number: int, found: AnnotatedObject) -> dict[str, Any]:
     record: dict[str, Any] = {"id": number, "class": found.class_name, "rough": bool(found.rough)}
+    if found.model_labelled:
+        record["model_labelled"] = True
     if found.mask is None:
         record["box"] = [int(edge) for edge in found.box]
     return record | cuboid_record(found.cuboid)

@@ -165,7 +165,7 @@ def apply_details(content: Any, layers: Layers, source: Path | str) -> None:
             layers.exhaustive = bool(content["exhaustive"])
         for record in content.get("objects", ()):
             details = {"cuboid": record_cuboid(record), "class_name": record.get("class")}
-            details["rough"] = bool(record.get("rough"))
+            details |= {flag: bool(record.get(flag)) for flag in ("rough", "model_labelled")}
             if "box" in record and not (layers.instances == record["id"]).any():
                 details["box"] = x0, y0, x1, y1 = as_box(record["box"])
                 if not (0 <= x0 < x1 <= layers.instances.shape[1] and 0 <= y0 < y1 <= layers.instances.shape[0]):

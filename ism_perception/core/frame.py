@@ -1,6 +1,7 @@
 """A frame: what every source of pixels produces, be it a file, a video, a bag or a topic."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ism_perception.core.arrays import Array
 from ism_perception.core.camera import Camera
@@ -19,6 +20,14 @@ def check_frame_size(width: int, height: int, source: str) -> None:
         )
 
 
+class Header(NamedTuple):
+    """A recorded message's stamp and frame, exactly, and when it was recorded. Times are in nanoseconds."""
+
+    stamp: int
+    frame_id: str
+    recorded: int
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Frame:
     """(H, W, 3) 8-bit BGR pixels with their name, their time in seconds and their camera, where known."""
@@ -27,3 +36,9 @@ class Frame:
     name: str
     stamp: float | None = None
     camera: Camera | None = None
+    depth: Array | None = None
+    """Measured float32 metres along the optical axis, NaN where unknown. The same view, at any resolution."""
+    header: Header | None = None
+    """From a bag, so that results can be joined to their images."""
+    gap: float = 0.0
+    """Seconds for which a live source gave nothing, just before this frame."""

@@ -1,6 +1,7 @@
 """Photos: any common file to upright 8-bit BGR."""
 
 import io
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +11,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from ism_perception.core.arrays import Array
 from ism_perception.core.frame import MAX_PIXELS, check_frame_size
+from ism_perception.data.contrast import Contrast
 from ism_perception.data.folders import list_files
 from ism_perception.errors import InputError
 
@@ -29,10 +31,28 @@ def list_images(folder: Path, depth: int = 0) -> list[Path]:
     return list_files(folder, IMAGE_SUFFIXES, depth)
 
 
-def read_image(path: Path | str) -> Array:
-    """(H, W, 3) BGR, turned as its EXIF tag says."""
-    with open_picture(Path(path), str(path)) as picture:
-        return upright(to_bgr(picture), orientation_of(picture))
+def read_image(path: Path | str, contrast: Contrast | None = None) -> Array:
+    """(H, W, 3) uint8 BGR, turned as its EXIF tag says. The photos of one sequence share a `contrast`."""
+    return _upright_bgr(Path(path), str(path), contrast)
+
+
+def decode_picture(content: Path | bytes, source: str) -> tuple[Array, int]:
+    """(H, W) grey or (H, W, 3) BGR with all their bits and no alpha, and the EXIF orientation still to be applied."""
+    try:
+        with open_picture(content, source) as picture:
+            return _pixels(picture, content), orientation_of(picture)
+    except InputError:
+        if not (jpeg := _bytes(content, source)).startswith(b"\xff\xd8"):
+            raise
+        # Some cameras leave out the end marker. Every pixel is there if what we put before it makes no difference.
+        with (
+            open_picture(jpeg + b"\xff\xd9", source) as picture,
+            open_picture(jpeg + b"\x55" * 64 + b"\xff\xd9", source) as padded,
+        ):
+            pixels = _pixels(picture, jpeg)
+            if np.array_equal(pixels, _pixels(padded, jpeg)):
+                return pixels, orientation_of(picture)
+        raise
 
 
 @contextmanager
@@ -55,21 +75,29 @@ def open_picture(content: Path | bytes, source: str) -> Iterator[Image.Image]:
         raise InputError(f"{source}: {cause}") from None
 
 
-def to_bgr(picture: Image.Image) -> Array:
-    """(H, W, 3) BGR as stored. Alpha is dropped."""
-    if picture.mode == "F":
-        raise ValueError("its pixels are floating-point, as in a depth map")
-    if picture.mode == "L" or picture.mode.startswith("I"):
-        return cv2.cvtColor(to_8_bits(np.asarray(picture)), cv2.COLOR_GRAY2BGR)
+def _upright_bgr(content: Path | bytes, source: str, contrast: Contrast | None = None) -> Array:
+    pixels, orientation = decode_picture(content, source)
+    pixels = upright((contrast or Contrast())(pixels), orientation)
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR) if pixels.ndim == 2 else pixels
+
+
+def _pixels(picture: Image.Image, content: Path | bytes) -> Array:
+    if picture.mode in ("L", "F") or picture.mode.startswith("I"):
+        return np.asarray(picture)
+    # Pillow keeps only the top byte of 16-bit colour, and many cameras fill only the low bits.
+    if isinstance(picture, ImageFile.ImageFile) and re.search(r";16[BLN]|, 65535\)", str(picture.tile)):
+        picture.load()
+        pixels = cv2.imdecode(np.frombuffer(_bytes(content, ""), np.uint8), cv2.IMREAD_UNCHANGED)
+        if pixels is not None and pixels.shape[:2] == (picture.height, picture.width) and pixels.ndim == 3:
+            return pixels[..., :3]
     return cv2.cvtColor(np.asarray(picture if picture.mode == "RGB" else picture.convert("RGBA")), cv2.COLOR_RGB2BGR)
 
 
-def to_8_bits(values: Array) -> Array:
-    """The top 8 of the 10, 12, 14 or 16 bits in use: many cameras fill only the low bits of a 16-bit pixel."""
-    if values.dtype == np.uint8:
-        return values
-    spare = max(int(values.max()).bit_length() - 8, 0)
-    return (values >> (spare + spare % 2)).astype(np.uint8)
+def _bytes(content: Path | bytes, source: str) -> bytes:
+    try:
+        return content.read_bytes() if isinstance(content, Path) else content
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror}") from None
 
 
 def orientation_of(picture: Image.Image) -> int:
@@ -107,8 +135,7 @@ class Photo:
 
     def read(self) -> Array:
         """(H, W, 3) upright BGR."""
-        with open_picture(self.content or self.path, str(self.path)) as picture:
-            return upright(to_bgr(picture), self._header[1])
+        return _upright_bgr(self.content or self.path, str(self.path))
 
     def orientation_for(self, shape: tuple[int, ...], source: Path) -> int:
         """How to turn an annotation of this shape onto the photo: some tools ignore the EXIF tag."""

@@ -47,7 +47,8 @@ ENCODED = [
     ("mono8", GREY, GREY[..., None], 0),
     ("mono16", GREY * np.uint16(256), GREY[..., None], 0),
     ("mono16", (GREY * np.uint16(256)).astype(">u2"), GREY[..., None], 0),
-    ("mono16", GREY.astype(np.uint16) * 4, GREY[..., None], 0),
+    ("mono16", (COLUMNS * 32).astype(np.uint16), COLUMNS[..., None] * 8, 0),
+    ("bgra16", np.dstack([COLUMNS * 32] * 3 + [GREY * 0 + 60_000.0]).astype(np.uint16), COLUMNS[..., None] * 8, 0),
     *((f"bayer_{order}8", mosaic(order), BGR, 3) for order in ("rggb", "bggr", "gbrg", "grbg")),
     ("bayer_rggb16", mosaic("rggb") * np.uint16(256), BGR, 3),
     *((name, np.dstack([CHROMA, Y]), BGR, 5) for name in ("uyvy", "yuv422")),
@@ -72,11 +73,39 @@ def test_every_encoding_gives_the_picture(encoding, pixels, expected, tolerance,
         compressed(BGR, "rgb8; jpeg compressed bgr8", ".jpg"),
         compressed(BGR[..., ::-1], "rgb8; png compressed rgb8"),
         compressed(mosaic("grbg"), "bayer_grbg8; png compressed "),
+        compressed(BGR[..., ::-1], "rgb8; tiff compressed ", ".tiff"),
+        SimpleNamespace(format="jpeg without its end", data=compressed(BGR, "", ".jpg").data[:-2]),
     ],
     ids=lambda message: message.format,
 )
 def test_compressed_pictures(message):
     assert np.abs(decode_image(message, "topic").astype(int) - BGR).max() <= 6
+
+
+def test_a_bayer_jpeg_that_ros_has_turned_grey_stays_as_it_is():
+    stripes = np.where(COLUMNS % 2, 200, 60).astype(np.uint8)
+    image = decode_image(compressed(stripes, "bayer_rggb8; jpeg compressed mono8", ".jpg"), "topic")
+    assert np.abs(image.astype(int) - stripes[..., None]).max() <= 6
+
+
+def test_the_users_encoding_replaces_a_wrong_label():
+    image = decode_image(raw(np.dstack([Y, CHROMA]), "yuv422"), "topic", encoding="yuyv")
+    assert np.abs(image.astype(int) - BGR).max() <= 5
+
+
+@pytest.mark.parametrize(
+    "told", [{"topic": "/depth_camera/ir/image_raw"}, {"topic": "/camera/infra1/image"}, {"encoding": "mono16"}]
+)
+def test_infrared_sent_as_16uc1(told):
+    values = (COLUMNS * 32).astype(np.uint16)
+    for message in (raw(values, "16UC1"), compressed(values, "16UC1; png compressed ")):
+        assert (decode_image(message, "topic", **told) == COLUMNS[..., None] * 8).all()
+
+
+@pytest.mark.parametrize("encoding", ["16UC1", "mono16"])
+def test_a_topic_that_is_named_as_depth_is_no_picture(encoding):
+    with pytest.raises(InputError, match="got depth"):
+        decode_image(raw(GREY.astype(np.uint16), encoding), "topic", topic="/camera/aligned_depth_to_infra1/image_raw")
 
 
 def claiming_30000_pixels_a_side():

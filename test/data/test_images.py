@@ -30,13 +30,16 @@ def test_every_exif_orientation(tmp_path, orientation, suffix):
         (GREY * np.uint16(257), GREY[..., None]),
         (GREY.astype(np.uint16) * 16, GREY[..., None]),
         (PIXELS * np.uint16(257), PIXELS),
+        (PIXELS.astype(np.uint16) * 16, PIXELS),
         (np.dstack([PIXELS, GREY]), PIXELS),
     ],
-    ids=["grey", "16 bits", "12 bits in 16", "16-bit colour", "alpha"],
+    ids=["grey", "16 bits", "12 bits in 16", "16-bit colour", "12-bit colour in 16", "alpha"],
 )
-def test_other_depths_and_channels_give_the_same_pixels(tmp_path, stored, expected):
-    cv2.imwrite(str(tmp_path / "a.png"), stored)
-    image = read_image(tmp_path / "a.png")
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.pnm"])
+def test_other_depths_and_channels_give_the_same_pixels(tmp_path, stored, expected, name):
+    path = tmp_path / ("a.png" if stored.shape[2:] == (4,) else name)
+    cv2.imwrite(str(path), stored)
+    image = read_image(path)
     assert image.shape == PIXELS.shape and image.dtype == np.uint8 and (image == expected).all()
 
 

@@ -60,6 +60,9 @@ class Process:
     def __init__(self, words: Sequence[str], **options: Any) -> None:
         isolate()
         self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        # A shell's background job ignores SIGINT, and its children would inherit that. They do not inherit a handler.
+        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+            signal.signal(signal.SIGINT, lambda *_: None)
         self.child = psutil.Popen(words, stdout=self._output, stderr=subprocess.STDOUT, **options)
 
     @classmethod

@@ -10,7 +10,6 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType
-from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 
@@ -20,6 +19,7 @@ from ism_perception.model import Model
 from ism_perception.msgs.messages import Message, channel_topic
 from ism_perception.pipeline import Pipeline
 from ism_perception.ros.health import explain
+from ism_perception.ros.internals import RCLError
 from ism_perception.ros.outputs import Outputs
 from ism_perception.ros.parameters import warn_of_misspellings
 from ism_perception.ros.process import spin
@@ -56,7 +56,6 @@ class Detector(LifecycleNode):
     def __init__(self) -> None:
         super().__init__("detector")
         self._specs, self._values = declare_settings(self)
-        warn_of_misspellings(self, self._specs)
         self._pipeline: Pipeline | None = None
         self._channels: tuple[str, ...] = ()
         self._active = False
@@ -65,6 +64,7 @@ class Detector(LifecycleNode):
             Stream(self, camera_settings(self._values, name), self._worker.put)
             for name in camera_names(self._values["cameras"])
         ]
+        warn_of_misspellings(self, self._specs)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.create_service(Detect, "ism/detect", self._on_request)
         self.create_timer(1.0, self._every_second, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -198,7 +198,7 @@ class Detector(LifecycleNode):
         def guarded(request: Message, response: Message) -> Any:
             try:
                 return change_state(request, response)
-            except rclpy_implementation.RCLError:
+            except RCLError:
                 self.get_logger().warning(f"transition {request.transition.id} is not possible from the present state")
                 return response
 

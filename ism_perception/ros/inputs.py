@@ -5,7 +5,7 @@ from collections.abc import Callable
 from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 from rclpy.validate_topic_name import validate_topic_name
 
@@ -17,9 +17,13 @@ RAW = "sensor_msgs/msg/Image"
 COMPRESSED = "sensor_msgs/msg/CompressedImage"
 CALIBRATION = "sensor_msgs/msg/CameraInfo"
 _AUTO = "auto"
+_FOLLOWING = _AUTO, "best_available"
+"""ROS's own `best_available` would follow only the publishers that are there first."""
+_ANY = *_FOLLOWING, "system_default"
 QOS = {
-    "reliability": Spec(_AUTO, "`auto` follows the publishers.", choices=(_AUTO, "reliable", "best_effort")),
-    "durability": Spec(_AUTO, "`auto` follows the publishers.", choices=(_AUTO, "volatile", "transient_local")),
+    "reliability": Spec(_AUTO, "`auto` follows the publishers.", choices=("reliable", "best_effort", *_ANY)),
+    "durability": Spec(_AUTO, "`auto` follows the publishers.", choices=("volatile", "transient_local", *_ANY)),
+    "history": Spec("keep_last", "`keep_all` ignores `depth`.", choices=("keep_last", "keep_all", "system_default")),
     "depth": Spec(2, "Messages that the middleware holds for us.", limits=(1, 1000)),
 }
 
@@ -38,7 +42,7 @@ class Input:
         self._node, self._kind, self._receive, self._latched = node, kind, receive, latched
         # rclpy's own overrides would freeze the policies that the first subscription happened to have.
         values = declare(node, {f"qos_overrides.{topic}.subscription.{key}": spec for key, spec in QOS.items()})
-        self._chosen = {key: value for key, value in zip(QOS, values.values(), strict=True) if value != _AUTO}
+        self._chosen = {key: value for key, value in zip(QOS, values.values(), strict=True) if value not in _FOLLOWING}
         self._policies = {"reliability": "reliable", "durability": "volatile"} | self._chosen
         self._subscription: Subscription | None = None
         self._sequence = 0
@@ -59,6 +63,7 @@ class Input:
             self.close()
             self._policies, self._sequence = policies, sequence
             qos = QoSProfile(
+                history=HistoryPolicy.get_from_short_key(policies["history"]),
                 depth=policies["depth"],
                 reliability=ReliabilityPolicy.get_from_short_key(policies["reliability"]),
                 durability=DurabilityPolicy.get_from_short_key(policies["durability"]),

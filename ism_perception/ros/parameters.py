@@ -10,6 +10,7 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rclpy.node import Node
 
 from ism_perception.errors import InputError
+from ism_perception.ros.internals import given_parameters
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ def declare(node: Node, specs: Mapping[str, Spec]) -> dict[str, Any]:
     """Declare parameters and return their values."""
     values = {}
     for name, spec in specs.items():
-        given = _overrides(node).get(name)
+        # Declaring a bad value would raise before we could name the cause.
+        given = given_parameters(node).get(name)
         # An empty list in a parameter file arrives as no value.
         value = spec.default if given is None or given.value is None else spec.read(name, given.value)
         values[name] = value
@@ -82,13 +84,12 @@ def declare(node: Node, specs: Mapping[str, Spec]) -> dict[str, Any]:
 
 
 def warn_of_misspellings(node: Node, known: Iterable[str]) -> None:
-    """ROS ignores a parameter that nobody declares, and so a misspelt one would do nothing in silence."""
-    for name in _overrides(node):
-        if not node.has_parameter(name) and not name.startswith("qos_overrides."):
-            hint = "".join(f"; did you mean {match}?" for match in get_close_matches(name, list(known), 1))
+    """ROS ignores a parameter that nobody declares, and so a misspelt one would do nothing in silence.
+
+    Call it after the node's `Input`s are made, which declare their `qos_overrides`.
+    """
+    names = [*known, *(f"qos_overrides.{name}" for name in node.get_parameters_by_prefix("qos_overrides"))]
+    for name in given_parameters(node):
+        if not node.has_parameter(name):
+            hint = "".join(f"; did you mean {match}?" for match in get_close_matches(name, names, 1))
             node.get_logger().warning(f"there is no parameter {name}{hint}")
-
-
-def _overrides(node: Node) -> Mapping[str, Any]:
-    # rclpy has no public view of these, and declaring a bad one raises before we could name the cause.
-    return node._parameter_overrides

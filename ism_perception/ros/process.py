@@ -85,10 +85,13 @@ def use_transport_profile() -> None:
     """
     from ament_index_python import get_package_share_path
 
+    from ism_perception.ros.internals import KILTED, rclpy_version
+
     chosen = {"FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS"}
     if chosen.isdisjoint(os.environ) and shutil.disk_usage("/dev/shm").free >= _SHARED_MEMORY_NEEDED:
         profile = get_package_share_path("ism_perception") / "config" / "fastdds.xml"
-        os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(profile)
+        # Fast DDS 3 renamed the variable, and warns of the old name.
+        os.environ[f"{'FASTDDS' if rclpy_version()[0] >= KILTED else 'FASTRTPS'}_DEFAULT_PROFILES_FILE"] = str(profile)
 
 
 def main(name: str) -> int:
@@ -113,6 +116,11 @@ def _run(name: str) -> None:
     os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
     try:
         import rclpy
+
+        from ism_perception.ros.internals import check_release
+
+        if warning := check_release():
+            print(f"{name}: {warning}", file=sys.stderr)
         from rclpy.signals import SignalHandlerOptions
 
         importlib.import_module("ism_perception_msgs.msg").DetectionArray  # noqa: B018

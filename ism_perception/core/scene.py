@@ -1,8 +1,11 @@
 """What the pipeline finds in one frame. Coordinates are defined in `ism_perception.core.arrays`."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ism_perception.core.arrays import Array, Box
+
+Source = Literal["depth", "road", "appearance"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -19,6 +22,9 @@ class Cuboid:
     """(3, 3) of the centre, in square metres."""
     heading_deviation: float | None = None
     """Standard deviation of the rotation about the object's up direction, in radians."""
+    source: Source | None = None
+    """Where the metres came from: measured `depth`, the object's `appearance`, or that with the `road` under a
+    mounted camera. None for an annotation."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -67,9 +73,12 @@ class Detection:
     landmarks: Landmarks
     cut_off: bool = False
     """Whether the object reaches the frame's border."""
+    angle: float | None = None
+    """Radians from -pi to pi by which the object is turned from upright in the image, anticlockwise as one sees it.
+    None if its model finds upright objects only."""
     parts: tuple[Part, ...] = ()
     cuboid: Cuboid | None = None
-    """None without a camera, or when the model does not know how large its objects are."""
+    """None without a camera, or when neither the model nor measured depth tells how large the object is."""
     descriptive_class: str | None = None
     """The answer of the model's outline classifier, if it has one."""
     track_id: int | None = None
@@ -88,6 +97,11 @@ class Detection:
     def position(self) -> Array | None:
         """(3,) the whole object's centre in metres, or None."""
         return None if self.cuboid is None else self.cuboid.centre
+
+    @property
+    def position_source(self) -> Source | None:
+        """Where the metres came from, as in `Cuboid.source`; None without a position."""
+        return None if self.cuboid is None else self.cuboid.source
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

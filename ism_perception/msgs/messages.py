@@ -15,6 +15,7 @@ from ism_perception.core.arrays import Array, Box
 from ism_perception.core.camera import Camera, Mounting
 from ism_perception.core.scene import Cuboid, Detection, Landmarks, Part, Scene
 from ism_perception.drawing import part_colours
+from ism_perception.msgs.rectification import rectified_depth
 
 Message = Any
 Make = Callable[..., Message]
@@ -23,6 +24,7 @@ DETECTIONS = "ism/detections"
 INSTANCES = "ism/instances/image"
 PARTS = "ism/parts/image"
 DEPTH = "ism/depth/image"
+DEPTH_RECT = "ism/depth/image_rect"
 DEPTH_INFO = "ism/depth/camera_info"
 RELATIVE_DEPTH = "ism/depth/relative"
 LABELS = "ism/labels"
@@ -106,11 +108,16 @@ def labels_message(make: Make, part_names: Sequence[str], channel_labels: Mappin
 def scene_messages(
     make: Make, header: Message, scene: Scene, camera: Camera | None, topics: Container[str] | None = None
 ) -> dict[str, Message]:
-    """A scene's messages by topic; only those in `topics`, if given. Metric depth needs the camera."""
+    """A scene's messages by topic; only those in `topics`, if given. Metric depth needs the camera.
+
+    `DEPTH_RECT` equals `DEPTH` unless the lens distorts, and is then left out unless it is asked for.
+    """
     images = {INSTANCES: scene.instances, PARTS: scene.parts, RELATIVE_DEPTH: scene.relative_depth}
     images |= {channel_topic(name): array for name, array in scene.channels.items()}
     if camera is not None:
         images[DEPTH] = scene.depth
+        if camera.distortion if topics is None else DEPTH_RECT in topics:
+            images[DEPTH_RECT] = rectified_depth(scene.depth, camera)
     messages = {}
     if topics is None or DETECTIONS in topics:
         detections = [_detection(make, each, camera.mounting if camera else None) for each in scene.detections]
@@ -144,13 +151,29 @@ def _position(make: Make, position: Array | Sequence[float] | None) -> dict[str,
     return {"has_position": known, "position": xyz_message(make, "Point", position if known else None)}
 
 
-def _pose(make: Make, cuboid: Cuboid | None) -> Message:
-    covariance, (x, y, z, w) = np.eye(6) * UNKNOWN_VARIANCE, (0.0, 0.0, 0.0, 1.0)
+def _upright(angle: float | None, mounting: Mounting | None) -> Array:
+    """The (3, 3) axes of an object whose heading is unknown: its height upright, and its length across the view."""
+    if angle is None and mounting is not None:
+        forward, up = -_left(mounting), mounting.up
+    else:
+        cos, sin = math.cos(angle or 0), math.sin(angle or 0)
+        forward, up = np.array([cos, -sin, 0]), np.array([-sin, -cos, 0])
+    return np.array([forward, np.cross(up, forward), up]).T
+
+
+def _left(mounting: Mounting) -> Array:
+    """The direction in the road's plane to the camera's left."""
+    return np.array([-1.0, 0.0, 0.0])
+
+
+def _pose(make: Make, detection: Detection, mounting: Mounting | None) -> Message:
+    cuboid, covariance, (x, y, z, w) = detection.cuboid, np.eye(6) * UNKNOWN_VARIANCE, (0.0, 0.0, 0.0, 1.0)
     if cuboid is not None and cuboid.covariance is not None:
         covariance[:3, :3] = cuboid.covariance
-    if cuboid is not None and cuboid.rotation is not None:
-        x, y, z, w = Rotation.from_matrix(cuboid.rotation).as_quat().tolist()
-        if cuboid.heading_deviation is not None:
+    if cuboid is not None:
+        rotation = _upright(detection.angle, mounting) if cuboid.rotation is None else cuboid.rotation
+        x, y, z, w = Rotation.from_matrix(rotation).as_quat().tolist()
+        if cuboid.rotation is not None and cuboid.heading_deviation is not None:
             up = cuboid.rotation[:, 2].astype(float) / np.linalg.norm(cuboid.rotation[:, 2].astype(float))
             covariance[3:, 3:] += (cuboid.heading_deviation**2 - UNKNOWN_VARIANCE) * np.outer(up, up)
     pose = make(
@@ -164,7 +187,7 @@ def _pose(make: Make, cuboid: Cuboid | None) -> Message:
 def _road_motion(velocity: Array | None, mounting: Mounting | None) -> dict[str, Any]:
     if velocity is None or mounting is None:
         return {"has_road_motion": False, "speed": 0.0, "heading": 0.0}
-    left = np.array([-1.0, 0.0, 0.0])
+    left = _left(mounting)
     along, across = velocity @ np.cross(left, mounting.up), velocity @ left
     return {"has_road_motion": True, "speed": math.hypot(along, across), "heading": math.atan2(across, along)}
 
@@ -204,9 +227,12 @@ def _detection(make: Make, detection: Detection, mounting: Mounting | None) -> M
         score=float(detection.score),
         box=_box(make, detection.box),
         cut_off=bool(detection.cut_off),
+        has_angle=detection.angle is not None,
+        angle=float(detection.angle or 0),
         has_pose=cuboid is not None,
+        position_source=detection.position_source or "",
         has_orientation=cuboid is not None and cuboid.rotation is not None,
-        pose=_pose(make, cuboid),
+        pose=_pose(make, detection, mounting),
         has_size=size is not None,
         size=xyz_message(make, "Vector3", size),
         has_velocity=detection.velocity is not None,
@@ -228,7 +254,7 @@ def scene_from_messages(messages: Mapping[str, Message]) -> Scene:
         for topic in (DEPTH, RELATIVE_DEPTH)
     )
     return Scene(
-        detections=tuple(map(_read_detection, messages[DETECTIONS].detections)),
+        detections=tuple(map(read_detection, messages[DETECTIONS].detections)),
         instances=instances,
         parts=image_array(messages[PARTS]),
         part_names=tuple(label.name for label in messages[LABELS].parts),
@@ -258,10 +284,12 @@ def _read_cuboid(detection: Message) -> Cuboid:
         rotation=rotation,
         covariance=covariance[:3, :3] if covariance[0, 0] < UNKNOWN_VARIANCE else None,
         heading_deviation=deviation,
+        source=detection.position_source or None,
     )
 
 
-def _read_detection(detection: Message) -> Detection:
+def read_detection(detection: Message) -> Detection:
+    """The detection in one `Detection` message."""
     points = detection.landmarks
     positions = [_read_xyz(each.position) if each.has_position else np.full(3, np.nan) for each in points]
     landmarks = Landmarks(
@@ -289,6 +317,7 @@ def _read_detection(detection: Message) -> Detection:
         box=_read_box(detection.box),
         landmarks=landmarks,
         cut_off=detection.cut_off,
+        angle=detection.angle if detection.has_angle else None,
         parts=parts,
         cuboid=_read_cuboid(detection) if detection.has_pose else None,
         descriptive_class=detection.descriptive_class or None,

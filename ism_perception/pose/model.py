@@ -92,7 +92,7 @@ class MetricModel:
     pose: Ridge | None
     """`UP` and `HEADING`; None for a class that was taught without headings."""
     extent_range: Array
-    """(2,) float32: the least and the greatest logarithm of an extent to believe."""
+    """(2,) float32: the minimum and the maximum logarithm of an extent to believe."""
     deviations: Array
     """(2, 4) float32, inside the frame and cut off: the standard deviations of the log extent and of the offset."""
     heading_deviations: Array
@@ -130,14 +130,14 @@ class MetricModel:
         sight = sight_of(box, camera, crop.window.mirrored)
         features = features_of(crop, box, image_size, sight)
         cut = any(features[:4].tolist())
-        least, greatest = self.extent_range.tolist()
+        low, high = self.extent_range.tolist()
         log_extent = (self.cut_extent if cut else self.whole_extent)(features).item()
-        distance = math.exp(min(max(log_extent, least), greatest)) / (sight.height * framed_share(crop, box))
+        distance = math.exp(min(max(log_extent, low), high)) / (sight.height * framed_share(crop, box))
         body = self.body(features).tolist()
         (right, down, behind), size = body[OFFSET], [math.exp(value) for value in body[SIZE]]
         spread, x, y, z = self.deviations[int(cut)].tolist()
 
-        scale = 1.0
+        scale, unaided = 1.0, spread
         if camera.mounting is not None:
             centre = np.dot((right, down, distance + behind), sight.axes)
             scale, spread = _stand_on_road(centre, size[2], spread, y, camera.mounting)
@@ -160,16 +160,17 @@ class MetricModel:
             rotation=rotation,
             covariance=errors.T.dot(errors),
             heading_deviation=heading_deviation,
+            source="road" if spread < unaided else "appearance",
         )
 
 
 def _stand_on_road(
     centre: Array, height: float, spread: float, vertical_spread: float, mounting: Mounting
 ) -> tuple[float, float]:
-    """The factor on an object's distance and size once the road is heard too, and its logarithm's deviation.
+    """The factor on an object's distance and size given the road too, and its logarithm's deviation.
 
     Scaling an object about the camera leaves its picture as it is, and one scale sets it on the road. That one is
-    weighed against the scale that its looks suggest. An object far off the road, as on a bridge, stays where it is.
+    weighed against the scale that its appearance suggests. An object far off the road, as on a bridge, stays.
     """
     drop = height / 2 - float(centre @ mounting.up)
     if not 0.4 < drop / mounting.height < 2.5:

@@ -8,14 +8,16 @@ from ism_perception.core.arrays import Array, Box
 from ism_perception.core.camera import Camera
 from ism_perception.core.scene import Cuboid
 from ism_perception.jit.kernels import kernel
+from ism_perception.pose.measured import depth_in_box, fit_to_depth
 from ism_perception.pose.model import MetricModel
-from ism_perception.pose.surface import absolute_depth
+from ism_perception.pose.sight import sight_of
+from ism_perception.pose.surface import CENTRE_BEHIND, absolute_depth
 from ism_perception.segmentation.instances import Instance
 
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """As much as the model and the camera tell. The arrays are the size of `box`, in metres."""
+    """As much as the model, the camera and measured depth tell. The arrays are the size of `box`, in metres."""
 
     box: Box
     relative_depth: Array | None
@@ -36,17 +38,41 @@ def place(
     relative_depth: Array | None,
     camera: Camera | None,
     image_size: tuple[int, int],
+    measured: Array | None = None,
 ) -> Placement:
-    """Place an instance from its looks and its box-sized transferred `relative_depth`."""
+    """Place an instance from its appearance and its box-sized transferred `relative_depth`.
+
+    `measured` is the whole frame's registered depth in metres, at any resolution. It sets the scale if enough of it
+    lies on the instance.
+    """
     crop, box = instance.segmentation.crop, instance.box
-    if metric is None:
-        return Placement(box, relative_depth)
-    relative = np.zeros(instance.mask.shape, np.float32) if relative_depth is None else relative_depth
-    relative = metric.behind_centre(crop, box, relative, image_size)
-    if camera is None:
-        return Placement(box, relative)
-    cuboid = metric.locate(crop, box, instance.mask, relative, camera, image_size)
-    return Placement(box, relative, absolute_depth(relative, box, cuboid, camera), cuboid, camera)
+    placement = Placement(box, relative_depth)
+    if metric is not None:
+        relative = np.zeros(instance.mask.shape, np.float32) if relative_depth is None else relative_depth
+        relative = metric.behind_centre(crop, box, relative, image_size)
+        placement = Placement(box, relative)
+        if camera is not None:
+            cuboid = metric.locate(crop, box, instance.mask, relative, camera, image_size)
+            placement = Placement(box, relative, absolute_depth(relative, box, cuboid, camera), cuboid, camera)
+    if camera is None or measured is None:
+        return placement
+    return with_measured_depth(placement, instance.mask, depth_in_box(measured, box, image_size), camera)
+
+
+def with_measured_depth(placement: Placement, mask: Array, measured: Array, camera: Camera) -> Placement:
+    """The placement at the scale of box-sized `measured` depth, or as it is if too little of that is on the mask."""
+    sight, cuboid, expected = sight_of(placement.box, camera), placement.cuboid, placement.depth
+    unit_depth = sight.depths(np.ones(mask.shape, np.float32))
+    if cuboid is None or expected is None:
+        # Of an object of unknown size only the box is known. Start from one that is a metre away.
+        width = min(sight.width, sight.height)
+        centre = (1 + CENTRE_BEHIND * width) * sight.axes[2]
+        cuboid, expected = Cuboid(centre=centre, size=np.array([sight.width, width, sight.height])), unit_depth
+    fitted = fit_to_depth(cuboid, expected, measured, mask, sight)
+    if fitted is None:
+        return placement
+    cuboid, depth = fitted
+    return Placement(placement.box, depth / unit_depth - float(cuboid.centre @ sight.axes[2]), depth, cuboid, camera)
 
 
 @kernel

@@ -23,6 +23,11 @@ _REACH = 0.12
 _SOLID = 0.85
 """A rounded object's visible surface lies about as far away as that of its cuboid shrunk to this share."""
 
+CENTRE_BEHIND = 0.25
+"""How far a centre typically lies behind the mean visible surface, as a share of the object's shortest side."""
+_RIM, _RIM_FACTOR = 0.025, 1.4
+"""The width of a silhouette's rim, and the factor that takes a sphere's depth from that band to its very edge."""
+
 
 def relative_depth(annotated: AnnotatedObject, camera: Camera | None) -> Array | None:
     """The channel that the ISM transfers: box-sized float32 metres along the line of sight, NaN where unknown.
@@ -40,6 +45,19 @@ def absolute_depth(relative: Array, box: Box, cuboid: Cuboid, camera: Camera) ->
     """Box-sized float32 metres along the optical axis, from metres behind the cuboid's centre."""
     sight = sight_of(box, camera)
     return sight.depths(relative, float(cuboid.centre.dot(sight.axes[2])))
+
+
+def centre_behind_surface(annotated: AnnotatedObject, camera: Camera | None) -> float:
+    """Metres from the mean visible surface back to the centre, from depth alone; NaN without enough of it.
+
+    The rim of a symmetric body's silhouette is, on average, as far away as its centre.
+    """
+    relative = relative_depth(annotated, camera)
+    if relative is None or annotated.mask is None:
+        return math.nan
+    inward = cv2.distanceTransform(np.pad(annotated.mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    rim = relative[(inward <= max(_RIM * math.sqrt(relative.size), 1.5)) & np.isfinite(relative)]
+    return _RIM_FACTOR * float(rim.mean()) if len(rim) >= MIN_MEASUREMENTS else math.nan
 
 
 def surface_distance(annotated: AnnotatedObject, camera: Camera) -> float:

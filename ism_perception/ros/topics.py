@@ -16,6 +16,7 @@ TYPES = {
     messages.INSTANCES: Image,
     messages.PARTS: Image,
     messages.DEPTH: Image,
+    messages.DEPTH_RECT: Image,
     messages.DEPTH_INFO: CameraInfo,
     messages.RELATIVE_DEPTH: Image,
     MARKERS: MarkerArray,

@@ -6,4 +6,4 @@ float64 y                     # Row in the input image, pixels.
 float64 confidence            # From 0 to 1.
 bool visible                  # False where the point is hidden or cut off by the frame.
 bool has_position             # Whether position is known.
-geometry_msgs/Point position  # Metres, in the camera's optical frame.
+geometry_msgs/Point position  # Metres, in the DetectionArray's frame.

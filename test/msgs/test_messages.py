@@ -22,6 +22,7 @@ CUBOID = Cuboid(
     rotation=Rotation.from_rotvec([1.2, 0.3, -0.4]).as_matrix(),
     covariance=np.diag([0.1, 0.2, 0.9]),
     heading_deviation=0.25,
+    source="depth",
 )
 LANDMARKS = Landmarks(
     points=np.array([[1.5, 2.0], [30.0, 4.0]], np.float32),
@@ -42,7 +43,7 @@ def there_and_back(scene, camera):
 def test_every_field_survives():
     light = Part(name="light", value=2, box=(11, 21, 15, 25), position=np.array([0.0, 1.0, 8.0]))
     fields = {"cuboid": CUBOID, "landmarks": LANDMARKS, "velocity": np.array([1.0, 0, -2])}
-    plain = {"track_id": 7, "cut_off": True, "descriptive_class": "van"}
+    plain = {"track_id": 7, "cut_off": True, "descriptive_class": "van", "angle": -0.5}
     scene = scene_of(find((10, 20, 60, 50), 0.875, parts=2, depth=8.5, **fields, **plain))
     scene = replace(scene, detections=(replace(scene.detections[0], parts=(light,)),))
     back = there_and_back(scene, CAMERA)
@@ -54,8 +55,9 @@ def test_every_field_survives():
     np.testing.assert_equal(vars(found.landmarks), vars(LANDMARKS))
     np.testing.assert_equal(vars(found.parts[0]), vars(light))
     np.testing.assert_equal(found.velocity, fields["velocity"])
-    for name, value in vars(CUBOID).items():
-        np.testing.assert_allclose(getattr(found.cuboid, name), value, atol=1e-6)
+    assert found.position_source == "depth"
+    for name in vars(CUBOID).keys() - {"source"}:
+        np.testing.assert_allclose(getattr(found.cuboid, name), getattr(CUBOID, name), atol=1e-6)
 
 
 def test_what_is_unknown_stays_unknown():
@@ -63,7 +65,42 @@ def test_what_is_unknown_stays_unknown():
     assert {messages.DEPTH, messages.DEPTH_INFO}.isdisjoint(messages.scene_messages(make, HEADER, scene, None))
     flat, placed = there_and_back(scene, None).detections
     assert flat.cuboid is flat.velocity is flat.track_id is flat.descriptive_class is flat.landmarks.positions is None
+    assert flat.angle is flat.position_source is None
     assert [name for name, value in vars(placed.cuboid).items() if value is not None] == ["centre"]
+
+
+@pytest.mark.parametrize(
+    ("angle", "mounting", "forward", "up"),
+    [
+        (None, None, (1, 0, 0), (0, -1, 0)),
+        (None, Mounting(height=2, pitch=math.pi / 2), (1, 0, 0), (0, 0, -1)),
+        (math.pi / 2, None, (0, -1, 0), (-1, 0, 0)),
+    ],
+)
+def test_an_object_without_a_heading_has_its_height_upright(angle, mounting, forward, up):
+    scene = scene_of(find((0, 0, 9, 9), angle=angle, cuboid=replace(CUBOID, rotation=None)))
+    built = messages.scene_messages(make, HEADER, scene, replace(CAMERA, mounting=mounting))
+    (found,) = built[messages.DETECTIONS].detections
+    turn = found.pose.pose.orientation
+    axes = Rotation.from_quat([turn.x, turn.y, turn.z, turn.w]).as_matrix().T
+    np.testing.assert_allclose(axes[::2], [forward, up], atol=1e-9)
+    assert not found.has_orientation
+    assert (found.pose.covariance.reshape(6, 6).diagonal()[3:] == messages.UNKNOWN_VARIANCE).all()
+
+
+@pytest.mark.parametrize(
+    "lens",
+    [{"distortion": (-0.2, 0.03, 0.0, 0.0, 0.0)}, {"distortion_model": "equidistant", "distortion": (0.1, 0, 0, 0)}],
+)
+def test_rectified_depth_gives_the_same_points_by_p_alone(lens):
+    camera, scene = replace(CAMERA, **lens), scene_of(find((165, 10, 175, 20), depth=8.5))
+    built = messages.scene_messages(make, HEADER, scene, camera)
+    np.testing.assert_array_equal(messages.image_array(built[messages.DEPTH]), scene.depth)
+    rows, columns = np.nonzero(messages.image_array(built[messages.DEPTH_RECT]) == 8.5)
+    middle = np.linalg.solve(built[messages.DEPTH_INFO].p.reshape(3, 4)[:, :3], (columns.mean(), rows.mean(), 1))
+    np.testing.assert_allclose(middle, camera.rays([169.5, 14.5])[0], atol=0.01)
+    assert abs(middle[0] - CAMERA.rays([169.5, 14.5])[0, 0]) > 0.05
+    assert messages.DEPTH_RECT not in messages.scene_messages(make, HEADER, scene, CAMERA)
 
 
 def test_only_the_topics_asked_for_are_built():

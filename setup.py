@@ -21,9 +21,10 @@ setup(
     python_requires=">=3.10",
     # A library has an upper bound if we use its private parts. test/test_layout.py says where.
     install_requires=[
-        "av>=14.1",
+        "av>=17",
         "backports.zstd>=1; python_version < '3.14'",
         "click>=8.1",
+        "filelock>=3.13",
         "flask>=3.1",
         "huggingface-hub>=0.30",
         "jinja2>=3.1",

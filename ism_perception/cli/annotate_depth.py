@@ -53,6 +53,9 @@ def command(
         raise InputError(f"{out}: writing here would replace the meshes {meshes}; name another folder")
     shapes = read_meshes(meshes, length=length, up=up, forward=forward)
     photos = open_dataset(dataset, class_name=class_name)
+    if class_name is None and len(photos.class_names) > 1:
+        classes = ", ".join(photos.class_names)
+        raise InputError(f"{dataset}: it has the classes {classes}; choose the one that the meshes show with --class")
     with output_folder(out, marker=FITS, overwrite=overwrite, source=dataset) as folder:
         outcomes = write_fitted_set(
             folder, tqdm(photos, desc="fitting", unit="photo", disable=None, leave=False), shapes, min_score

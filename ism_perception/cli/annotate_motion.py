@@ -86,9 +86,7 @@ def command(
         count = write_into(folder, annotated_frames())
         write_sheets(folder, tiles, [str(number) for number in numbers.values()])
     click.echo(f"Kept {len(numbers)} objects in {count} frames. Wrote {out}")
-    click.echo(
-        f"Look through {out / SHEETS}, and repeat this command with --drop 3,17-19 to throw out bad ones."
-    )
+    click.echo(f"Look through {out / SHEETS}, and repeat this command with --drop 3,17-19 to throw out bad ones.")
     click.echo(f"Then: ism train {shlex.quote(str(out))} --name NAME --out NAME.ism")
 
 

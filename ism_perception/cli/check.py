@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 from ism_perception.cli.options import EXISTING, OUTPUT, class_option, overwrite_option
-from ism_perception.core.files import atomic_file
+from ism_perception.data import folders
 from ism_perception.errors import InputError
 
-SHEET = Path("ism-check.jpg")
+SHEET = Path(folders.SHEET)
 MAX_TILES = 200
 TILE = (320, 200)
 
@@ -23,12 +23,12 @@ def command(dataset: Path, out: Path, class_name: str | None, overwrite: bool) -
 
     The exit status is 1 if there is an error, which would stop training. Warnings may be intended.
     """
-    import cv2
     from tqdm import trange
 
     from ism_perception import drawing
     from ism_perception.data.check import Findings
     from ism_perception.data.datasets import open_dataset
+    from ism_perception.data.sheet import write_sheet
 
     if out.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise InputError(f"{out}: expected a name that ends in .jpg or .png for the contact sheet")
@@ -55,8 +55,7 @@ def command(dataset: Path, out: Path, class_name: str | None, overwrite: bool) -
     if tiles:
         click.echo("\n".join(findings.summary()))
         size = max(tile.shape[1] for tile in tiles), max(tile.shape[0] for tile in tiles)
-        with atomic_file(out) as staged:
-            staged.write_bytes(cv2.imencode(out.suffix, drawing.contact_sheet(tiles, captions, tile_size=size))[1].data)
+        write_sheet(out, drawing.contact_sheet(tiles, captions, tile_size=size))
         click.echo(f"Drew {len(tiles)} photos in {out}.")
     click.echo(f"Errors: {len(findings.errors)}. Warnings: {len(findings.warnings)}.")
     if findings.errors:

@@ -32,7 +32,8 @@ class Findings:
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
-    _deviations: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    _doubts: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    _classes: Counter[str] = field(default_factory=Counter)
     _channels: Counter[str] = field(default_factory=Counter)
     _kinds: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     _parts: Counter[str] = field(default_factory=Counter)
@@ -59,14 +60,16 @@ class Findings:
     def add(self, annotated: AnnotatedImage) -> bool:
         """Look at one photo, and return whether something about it is doubtful."""
         name, camera = annotated.frame.name, annotated.frame.camera
-        self.counts.update(photos=1, objects=len(annotated.objects), calibrated=camera is not None)
-        doubts = set(_deviations(annotated))
+        self.counts.update(photos=1, objects=len(annotated.objects), calibrated=int(camera is not None))
+        doubts = set(_doubts(annotated))
         if (twin := self._digests.setdefault(hashlib.sha256(annotated.frame.image.data).digest(), name)) != name:
-            self._deviations["the same picture twice"].append(f"{name} = {twin}")
+            self._doubts["the same picture twice"].append(f"{name} = {twin}")
         for doubt in sorted(doubts):
-            self._deviations[doubt].append(name)
+            self._doubts[doubt].append(name)
         for found in annotated.objects:
-            self.counts["masks"] += found.mask is not None
+            self.counts["masks"] += int(found.mask is not None)
+            if found.class_name:
+                self._classes[found.class_name] += 1
             self._heights.append(found.box[3] - found.box[1])
             self._channels.update(found.channels.keys())
             for channel, values in found.channels.items():
@@ -87,10 +90,8 @@ class Findings:
             odd = [
                 name for name, _, height in self._metres if not 1 / _ODD_SIZE_RATIO < height / usual < _ODD_SIZE_RATIO
             ]
-            self._deviations["depth gives an object a size far from the others'; is it in millimetres?"] = odd
-        self.warnings += [
-            f"{doubt}: {listing(dict.fromkeys(names))}" for doubt, names in self._deviations.items() if names
-        ]
+            self._doubts["depth gives an object a size far from the others'; is it in millimetres?"] = odd
+        self.warnings += [f"{doubt}: {listing(dict.fromkeys(names))}" for doubt, names in self._doubts.items() if names]
         for channel, kinds in self._kinds.items():
             if len(kinds) > 1:
                 found = listing(f"{kind} in {name}" for kind, name in kinds.items())
@@ -109,7 +110,7 @@ class Findings:
         lines = ["{photos} usable photos, {calibrated} with a calibration; {objects} objects".format_map(self.counts)]
         if self._heights:
             lines[0] += f", {min(self._heights)} to {max(self._heights)} px tall"
-        for title, counts in (("channel", self._channels), ("part", self._parts)):
+        for title, counts in (("class", self._classes), ("channel", self._channels), ("part", self._parts)):
             if counts:
                 lines.append(
                     f"Objects with each {title}: {listing((f'{n} {c}' for n, c in sorted(counts.items())), 40)}"
@@ -123,7 +124,7 @@ class Findings:
         return lines
 
 
-def _deviations(annotated: AnnotatedImage) -> Iterator[str]:
+def _doubts(annotated: AnnotatedImage) -> Iterator[str]:
     if not annotated.objects:
         yield "no object is marked, so the whole photo may be taken for background"
     for found in annotated.objects:

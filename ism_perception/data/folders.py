@@ -3,7 +3,9 @@
 import logging
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from ism_perception.data.text import listing
@@ -11,16 +13,23 @@ from ism_perception.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-_SPLITS = {"train": ("train",), "test": ("test", "val")}
+MANIFEST = ".ism-output.json"
+"""The file that marks a folder as the output of a command."""
+SHEET = "ism-check.jpg"
+_CLUTTER = frozenset({SHEET, "__MACOSX", "Thumbs.db", "desktop.ini"})
+_SPLIT_WORD = re.compile(r"(?<![a-z])(trainval|train|test|val)(?:ing|id|idation)?(?![a-z])")
 
 
-def list_files(folder: Path, suffixes: Collection[str], depth: int = 0) -> list[Path]:
-    """The visible files with one of the lower-case `suffixes`, down to `depth` folders below, frame2 before frame10."""
+def list_files(folder: Path, suffixes: Collection[str] | None, depth: int = 0) -> list[Path]:
+    """The visible files with one of the lower-case `suffixes`, or with any, frame2 before frame10.
+
+    The search goes `depth` folders down, but not into the outputs of our commands.
+    """
     files = []
     for path in _visible(folder):
-        if path.suffix.lower() in suffixes and not path.is_dir():
+        if (suffixes is None or path.suffix.lower() in suffixes) and not path.is_dir():
             files.append(path)
-        elif depth and path.is_dir():
+        elif depth and path.is_dir() and not (path / MANIFEST).exists():
             files += list_files(path, suffixes, depth - 1)
     return files
 
@@ -54,26 +63,52 @@ def find_file(named: dict[str, list[Path]], reference: str, near: Path) -> Path 
     """The file that a path in the annotation file `near` means, though it was written on another machine."""
     wanted = Path(unicodedata.normalize("NFC", reference).replace("\\", "/"))
 
-    def likeness(path: Path) -> tuple[int, bool, int]:
+    def likeness(path: Path) -> tuple[int, ...]:
         folders = _common_length(path.parent.parts[::-1], wanted.parent.parts[::-1])
-        return folders, path.suffix.lower() == wanted.suffix.lower(), _common_length(path.parts, near.parts)
+        shared = _common_length(path.parts, near.parts), len(set(path.parent.parts) & set(near.parts))
+        same_split = split_role(near.name) in set(map(split_role, path.parent.parts[-2:])) - {None}
+        return folders, path.suffix.lower() == wanted.suffix.lower(), *shared, same_split
 
     candidates = named.get(wanted.stem, [])
     best = max(map(likeness, candidates), default=None)
     return single([path for path in candidates if likeness(path) == best]) if candidates else None
 
 
-def choose_split(paths: list[Path], split: str) -> Path | None:
-    """The file or folder whose name says that it is the 'train' or the 'test' part of a data set."""
-    for word in _SPLITS[split]:
-        chosen = [
-            path for path in paths if re.search(rf"(?<![a-z]){word}(ing|id|idation)?(?![a-z])", path.stem.lower())
-        ]
-        if len(chosen) == 1:
-            if len(paths) > 1:
-                logger.warning("%s: using this split of %s", chosen[0], listing(path.name for path in paths))
-            return chosen[0]
-    return None
+def locate(root: Path, reference: str) -> Path | None:
+    """What the longest tail of a path names below `root`. The path may be from another machine, and never leads out."""
+    names = [name for name in re.split(r"[/\\]", reference.strip('"')) if name not in ("", ".", "..")]
+    for start in range(len(names)):
+        for form in ("NFC", "NFD"):
+            path = root / unicodedata.normalize(form, "/".join(names[start:]))
+            with suppress(OSError):  # The name is too long.
+                if path.exists():
+                    return path
+    return None if names else root
+
+
+def distinct_names(paths: Iterable[Path]) -> dict[Path, str]:
+    """Frame names for the photos that share their `name_of`: their folders, or else their suffixes, tell them apart."""
+    names = {}
+    for name, twins in by_name(dict.fromkeys(paths)).items():
+        if len(twins) > 1:
+            shared = min(_common_length(twins[0].parent.parts, path.parent.parts) for path in twins)
+            folders = Counter(path.parent for path in twins)
+            for path in twins:
+                words = *path.parent.parts[shared:], name, path.suffix if folders[path.parent] > 1 else ""
+                names[path] = "_".join(filter(None, (word.strip("./") for word in words)))
+    return names
+
+
+def split_role(name: str) -> str | None:
+    """'train', 'trainval', 'val' or 'test', if a name such as instances_val2017.json says which part of a set it is."""
+    words = _SPLIT_WORD.findall(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return "trainval" if words[-2:] == ["train", "val"] else words[-1] if words else None
+
+
+def warn_left_out(source: Path, what: str, names: Iterable[object]) -> None:
+    """Name what the user supplied and no reader takes, if there is any."""
+    if names := list(names):
+        logger.warning("%s: %s are left out: %s", source, what, listing(names))
 
 
 def file_name(name: str, suffix: str = "") -> str:
@@ -91,7 +126,7 @@ def natural_order(name: str) -> tuple[list[int | str], str]:
 
 def _visible(folder: Path) -> list[Path]:
     paths = folder.iterdir() if folder.is_dir() else ()
-    visible = (path for path in paths if not path.name.startswith((".", "__MACOSX")))
+    visible = (path for path in paths if not path.name.startswith(".") and path.name not in _CLUTTER)
     return sorted(visible, key=lambda path: (natural_order(name_of(path)), path.suffix))
 
 

@@ -1,5 +1,6 @@
 """Annotation images as people save them: masks, instances, labels, depth and arrays of real values."""
 
+import logging
 import zipfile
 import zlib
 from contextlib import ExitStack
@@ -13,6 +14,8 @@ from ism_perception.core.arrays import Array
 from ism_perception.data.images import open_picture, orientation_of, upright
 from ism_perception.data.text import expecting
 from ism_perception.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 UNKNOWN = 255
 IGNORE_16_BIT = 65_535
@@ -33,7 +36,14 @@ def read_mask(path: Path) -> Array:
     top = int(values.max())
     if lossy and 0 < top < _VISIBLE_GREY:
         raise InputError(f"{path}: JPEG does not preserve a mask of values up to {top}; save it as 0/255 or as PNG")
-    soft = lossy or alpha is not None or np.count_nonzero(np.bincount(values.ravel())) > _MAX_FLAT_LEVELS
+    counts = np.bincount(values[values > 0])
+    soft = lossy or alpha is not None or np.count_nonzero(counts) >= _MAX_FLAT_LEVELS
+    if not soft and (levels := np.count_nonzero(counts > 0.05 * counts.sum())) > 1:
+        logger.warning(
+            "%s: its %d values are read as one object; put several objects in instances/, and parts in parts/",
+            path,
+            levels,
+        )
     return values > (top // 2 if soft else 0)
 
 
@@ -41,11 +51,11 @@ def read_instances(path: Path) -> tuple[Array, Array]:
     """(H, W) uint16 object numbers, and (H, W) booleans to ignore. In a colour image, each colour is an object."""
     values = _read_exact(path)
     if values.ndim == 3:
-        colours, numbers = np.unique(_pack(values), return_inverse=True)
+        colours, numbers = _colour_indices(values)
         if len(colours) > UNKNOWN:
             raise InputError(f"{path}: expected one flat colour an object, got {len(colours)}; turn anti-aliasing off")
         table = np.where(colours == _VOC_VOID, UNKNOWN, np.cumsum((colours != 0) & (colours != _VOC_VOID)))
-        values = table.astype(np.uint8)[numbers].reshape(values.shape[:2])
+        values = table.astype(np.uint8)[numbers]
     ignore = values == (UNKNOWN if values.dtype == np.uint8 else IGNORE_16_BIT)
     instances = values.astype(np.uint16)
     instances[ignore] = 0
@@ -58,14 +68,14 @@ def read_labels(path: Path, count: int, colours: list[int] | None = None) -> Arr
     values = _read_exact(path)
     if values.ndim == 3:
         table = {_VOC_VOID: UNKNOWN} | {colour: k for k, colour in enumerate(colours or map(voc_colour, range(count)))}
-        found, numbers = np.unique(_pack(values), return_inverse=True)
+        found, numbers = _colour_indices(values)
         for colour in found.tolist():
             if colour not in table:
                 raise InputError(
                     f"{path}: nothing says which class the colour #{colour:06x} is; "
                     "save the image with a palette, or with the class numbers as grey values"
                 )
-        values = np.array([table[colour] for colour in found.tolist()])[numbers].reshape(values.shape[:2])
+        values = np.array([table[colour] for colour in found.tolist()], np.uint8)[numbers]
     unnamed = values[(values >= count) & (values != UNKNOWN)]
     if unnamed.size:
         raise InputError(
@@ -160,8 +170,15 @@ def _read_exact(path: Path) -> Array:
     return values
 
 
-def _pack(rgb: Array) -> Array:
-    return rgb.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
+def _colour_indices(rgb: Array) -> tuple[Array, Array]:
+    """The sorted 0xRRGGBB colours of an image, and (H, W) uint8 indices into them, which hold for up to 256."""
+    packed = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA).view("<u4")[..., 0]
+    packed &= 0xFFFFFF
+    table = np.zeros(1 << 24, np.uint8)
+    table[packed] = 1
+    colours = np.flatnonzero(table)
+    table[colours] = np.arange(len(colours)).astype(np.uint8)
+    return colours, table[packed]
 
 
 def _refuse_soft_edges(instances: Array, path: Path) -> None:

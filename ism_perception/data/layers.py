@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 from ism_perception.annotation import BACKGROUND, PARTS, AnnotatedImage, AnnotatedObject, LabelSets
-from ism_perception.core.arrays import Array, bounding_box, region
+from ism_perception.core.arrays import Array, region
 from ism_perception.core.camera import Camera
 from ism_perception.core.frame import Frame
+from ism_perception.data.classes import ClassChoice
 from ism_perception.data.images import Photo
 from ism_perception.data.label_images import UNKNOWN
+from ism_perception.data.rasterise import CroppedMask
 from ism_perception.errors import InputError
 
 BODY = "body"
@@ -33,12 +36,45 @@ class Layers:
     exhaustive: bool | None = None
     """None where the format does not say."""
 
+    def masks(self) -> dict[int, CroppedMask]:
+        """The objects of the instance image, by id."""
+        masks = {}
+        for number, place in enumerate(ndimage.find_objects(self.instances), 1):
+            if place:
+                rows, columns = place
+                box = columns.start, rows.start, columns.stop, rows.stop
+                masks[number] = CroppedMask(box, self.instances[place] == number)
+        return masks
+
+    def object_count(self) -> int:
+        """With and without a mask."""
+        return len(self.masks()) + sum("box" in details for details in self.details.values())
+
 
 Sample = Callable[[], tuple[str, Photo, Layers]]
 """Reads one photo's name and annotations. Whatever is wrong with them is raised by that call, and no earlier."""
 
 
-class NoAnnotations(InputError):
+@dataclass(frozen=True)
+class Samples:
+    """What a reader finds: the photos, and the classes to take from them."""
+
+    photos: list[Sample]
+    classes: ClassChoice
+
+    def has_objects(self) -> bool:
+        """Whether some photo has an object, or a fault that may hide one."""
+        try:
+            return any(layers.object_count() for _, _, layers in (sample() for sample in self.photos))
+        except InputError:
+            return True
+
+
+class Unlabelled(InputError):
+    """A data set, or a split of one, marks no object."""
+
+
+class NoAnnotations(Unlabelled):
     """A folder or a bag holds no annotations of any format, though it may hold frames."""
 
 
@@ -73,10 +109,7 @@ def cut_objects(layers: Layers) -> tuple[AnnotatedObject, ...]:
         for number, details in layers.details.items()
         if "box" in details
     ]
-    for number in np.flatnonzero(np.bincount(layers.instances[layers.instances > 0])).tolist():
-        whole = layers.instances == number
-        box = bounding_box(whole)
-        mask = whole[region(box)].copy()
+    for number, (box, mask) in layers.masks().items():
         channels: dict[str, LabelSets | Array] = {}
         for name, layer in layers.channels.items():
             if isinstance(layer, LabelSets):

@@ -1,10 +1,11 @@
 """The text files of a data set: JSON, YAML and lists of names."""
 
+import csv
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,7 @@ from ism_perception.errors import InputError
 MAX_YAML_BYTES = 2**20
 MAX_NAMES = 255
 _NUMBERED = re.compile(r"(\d{1,3})(?:\s*[:=;,\t]\s*|\.?\s+)(.+)")
-_QUOTED = re.compile(r'"([^"]|"")*"')
-_MISLEADING = re.compile(r'^[#",]|,$|;|^\d+\W')
+_MISLEADING = re.compile(r"^[#,]|,$|^\d+\W")
 
 
 @contextmanager
@@ -33,7 +33,16 @@ def expecting(source: Path | str, expected: str) -> Iterator[None]:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{source}{line}: expected {expected}, but: {error.problem}") from None
-    except (ValueError, TypeError, IndexError, AttributeError, OverflowError, RecursionError, yaml.YAMLError) as error:
+    except (
+        ValueError,
+        TypeError,
+        IndexError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+        csv.Error,
+        yaml.YAMLError,
+    ) as error:
         raise InputError(f"{source}: expected {expected}, but: {' '.join(str(error).split())[:200]}") from None
 
 
@@ -60,10 +69,29 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
+def file_start(path: Path) -> bytes:
+    """A file's first megabyte, to tell its format by; nothing if it cannot be read."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(2**20)
+    return b""
+
+
 def read_json(path: Path) -> Any:
     """The content of a JSON file."""
     with expecting(path, "JSON"):
         return json.loads(read_text(path))
+
+
+class _Loader(yaml.BaseLoader):
+    """PyYAML lets the last of two equal keys win."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        mapping, seen = super().construct_mapping(node, deep), set()
+        for key, _ in node.value:
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"the key {key.value!r} occurs twice", problem_mark=key.start_mark)
+            seen.add(key.value)
+        return mapping
 
 
 def read_yaml(path: Path) -> Any:
@@ -72,18 +100,23 @@ def read_yaml(path: Path) -> Any:
         raise InputError(f"{path}: expected a YAML file of at most {MAX_YAML_BYTES} bytes, got {path.stat().st_size}")
     with expecting(path, "YAML"):
         # OpenCV writes a directive that is not YAML.
-        return next(yaml.load_all(read_text(path).removeprefix("%YAML:1.0"), yaml.BaseLoader), None)
+        return next(yaml.load_all(read_text(path).removeprefix("%YAML:1.0"), _Loader), None)
+
+
+def numbered_lines(path: Path) -> list[tuple[int, str]]:
+    """The lines of a text file with their numbers, stripped, without blank ones and comments."""
+    lines = (line.strip().strip(";,").strip() for line in read_text(path).splitlines())
+    return [(number, line) for number, line in enumerate(lines, 1) if line and not line.startswith("#")]
 
 
 def read_lines(path: Path) -> list[str]:
-    """The lines of a text file, stripped, without blank ones and comments."""
-    lines = (line.strip().strip(";,").strip() for line in read_text(path).splitlines())
-    return [line for line in lines if line and not line.startswith("#")]
+    """`numbered_lines` without the numbers."""
+    return [line for _, line in numbered_lines(path)]
 
 
-def read_names(path: Path) -> list[str]:
+def read_names(path: Path, most: int = MAX_NAMES) -> list[str]:
     """A class list: name k is that of value k. Lines may carry their number, and then a header may precede them."""
-    lines = read_lines(path)
+    lines, delimiter = read_lines(path), ";"
     numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
     if len(numbered) >= max(len(lines) - 1, 2) and _NUMBERED.fullmatch(lines[-1]):
         by_number = {int(match[1]): match[2] for match in numbered}
@@ -91,18 +124,22 @@ def read_names(path: Path) -> list[str]:
             raise InputError(f"{path}: expected each number from 0 once, got {listing(m[1] for m in numbered)}")
         lines = [by_number[number] for number in sorted(by_number)]
     elif len(lines) == 1:
-        lines = [name.strip() for name in re.split(r"[;,\t]", lines[0])]
-    for line in lines:
-        if re.search(r"[;\t\0]", line) and not _QUOTED.fullmatch(line):
-            raise InputError(f"{path}: expected one name a line, got {line[:60]!r}; join possibilities with |")
-    if not 0 < len(lines) <= MAX_NAMES:
-        raise InputError(f"{path}: expected 1 to {MAX_NAMES} names, one a line, got {len(lines)}")
+        delimiter = max(";,\t", key=lines[0].count)
     with expecting(path, "one name a line"):
-        return [label_text(line[1:-1].replace('""', '"') if _QUOTED.fullmatch(line) else line) for line in lines]
+        rows = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines]
+        for line, row in zip(lines, rows, strict=True):
+            if "\0" in line or (len(lines) > 1 and (len(row) > 1 or "\t" in line)):
+                raise InputError(f"expected one name a line, got {line[:60]!r}; join possibilities with |")
+        names = [label_text(cell) for row in rows for cell in row]
+    if not 0 < len(names) <= most:
+        raise InputError(f"{path}: expected 1 to {most} names, one a line, got {len(names)}")
+    return names
 
 
 def write_names(path: Path, names: Iterable[str]) -> None:
     """Write a class list. A name that would read back as something else is quoted, as in CSV."""
-    lines = (" ".join(name.split()) for name in names)
-    quoted = ('"' + line.replace('"', '""') + '"' if _MISLEADING.search(line) else line for line in lines)
-    path.write_text("".join(f"{line}\n" for line in quoted), encoding="utf-8")
+    with path.open("w", encoding="utf-8", newline="") as file:
+        plain = csv.writer(file, delimiter=";", lineterminator="\n")
+        quoted = csv.writer(file, plain.dialect, quoting=csv.QUOTE_ALL)
+        for name in (" ".join(name.split()) for name in names):
+            (quoted if _MISLEADING.search(name) else plain).writerow([name])

@@ -53,6 +53,18 @@ def filled(points):
     return cv2.fillPoly(np.zeros((HEIGHT, WIDTH), np.uint8), [np.int32(points)], 1) > 0
 
 
+def along_pixel_edges(points):
+    """The polygon that COCO needs for the same pixels, if each row of them is one run."""
+    rows = [(y, *np.flatnonzero(row)[[0, -1]].tolist()) for y, row in enumerate(filled(points)) if row.any()]
+    left = [(first, y + down) for y, first, _ in rows for down in (0, 1)]
+    right = [(last + 1, y + down) for y, _, last in rows for down in (0, 1)]
+    return np.ravel(left + right[::-1]).tolist()
+
+
+def run_lengths(points):
+    return {"size": [HEIGHT, WIDTH], "counts": [len(list(run)) for _, run in groupby(filled(points).T.ravel())]}
+
+
 def rasters(shapes):
     """The instance image, and an image of 1 + the index in LABELS."""
     instances, classes = np.zeros((2, HEIGHT, WIDTH), np.uint8)
@@ -94,8 +106,7 @@ def coco(folder, photos=SHAPES, *, runs=False, file="annotations/instances_defau
         save(folder / f"images/default/{name}.png", PIXELS)
         content["images"].append({"id": number, "file_name": f"{name}.png", "height": HEIGHT, "width": WIDTH})
         for label, points in shapes:
-            counts = [len(list(run)) for _, run in groupby(filled(points).T.ravel())]
-            outline = {"size": [HEIGHT, WIDTH], "counts": counts} if runs else [np.ravel(points).tolist()]
+            outline = run_lengths(points) if runs else [along_pixel_edges(points)]
             content["annotations"].append(
                 {"image_id": number, "category_id": labels.index(label), "segmentation": outline}
             )
@@ -121,6 +132,26 @@ def voc(folder, photos=SHAPES, *, objects=True):
             save(folder / f"SegmentationObject/{name}.png", paletted(instances))
     write(folder / "class_names.txt", "\n".join(["_background_", *LABELS]))
     return folder
+
+
+def voc_xml(folder, photos, *, images="JPEGImages", labels="Annotations"):
+    """`photos` has (label, box) or (label, box, further XML)."""
+    for name, objects in photos.items():
+        save(folder / images / f"{name}.png", PIXELS)
+        elements = "".join(
+            f"<object><name>{label}</name>{''.join(more)}<bndbox><ymin>{y0 + 1}</ymin><xmin>{x0 + 1}</xmin>"
+            f"<xmax>{x1}</xmax><ymax>{y1}.0</ymax></bndbox></object>"
+            for label, (x0, y0, x1, y1), *more in objects
+        )
+        size = f"<size><width>{WIDTH}</width><height>{HEIGHT}</height></size>"
+        write(
+            folder / labels / f"{name}.xml", f"<annotation><filename>{name}.png</filename>{size}{elements}</annotation>"
+        )
+    return folder
+
+
+def names(dataset):
+    return [photo.frame.name for photo in dataset]
 
 
 def meaning(dataset):

@@ -2,12 +2,12 @@ import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from exports import HEIGHT, PIXELS, WIDTH, labelme, meaning, native, save, write
+from exports import HEIGHT, PIXELS, WIDTH, labelme, meaning, native, save, write, yolo
 
 from ism_perception.cli.main import main
 from ism_perception.core.camera import Camera
 from ism_perception.data.calibration import write_camera
-from ism_perception.data.datasets import open_dataset
+from ism_perception.data.datasets import open_backgrounds, open_dataset
 
 MASK = np.zeros((HEIGHT, WIDTH), np.uint8)
 MASK[10:50, 20:70] = 255
@@ -79,3 +79,15 @@ def test_ism_bag(tmp_path):
     assert ism("bag", labelme(tmp_path / "set"), "--out", "set.mcap").exit_code == 0
     assert meaning(open_dataset("set.mcap")) == meaning(open_dataset("set"))
     assert "--overwrite" in ism("bag", "set", "--out", "set.mcap").output
+
+
+@pytest.mark.parametrize("options", [[], ["--out", "sheet.png"], ["--out", "sheet.jpg"]])
+def test_the_sheet_never_joins_the_set(tmp_path, options):
+    before = meaning(open_dataset(yolo(tmp_path, images=".", labels=".")))
+    assert ism("check", ".", *options).exit_code == 0
+    assert meaning(open_dataset(tmp_path)) == before and len(open_backgrounds(tmp_path)) == len(before)
+
+
+def test_the_summary_counts_in_numbers(tmp_path):
+    output = ism("check", labelme(tmp_path / "set", {"a": [("mug", [(5, 5), (50, 5), (30, 40)])]})).output
+    assert "1 usable photos, 0 with a calibration; 1 objects" in output and "each class: mug 1" in output

@@ -1,7 +1,8 @@
 import exports
 import pytest
-from exports import SHAPES, parts_of
+from exports import SHAPES, parts_of, write
 
+from ism_perception.data.bags.truth import write_truth_bag
 from ism_perception.data.datasets import open_dataset
 from ism_perception.errors import InputError
 
@@ -56,3 +57,77 @@ def test_parts_with_gaps_between_them_make_one_rough_object(tmp_path, caplog):
 def test_a_smaller_part_covers_a_larger_one_in_any_order(tmp_path):
     shapes = [rectangle("logo", 30, 20, 35, 25), rectangle("side", 28, 15, 50, 40), SHAPES["zwölf a"][0]]
     assert parts_of(open_dataset(exports.labelme(tmp_path, {"a": shapes}))[0].objects[0]) == {"logo", "side", "body"}
+
+
+BOXES = [("cat", (9, 6, 27, 30)), ("Duck", (18, 12, 27, 24)), ("duck", (45, 30, 81, 54))]
+
+
+def boxes_as(kind, folder):
+    exports.save(folder / ("images/a.png" if kind == "native" else "a.png"), exports.PIXELS)
+    labels = [label for label, _ in BOXES]
+    sizes = [(x0, y0, x1 - x0, y1 - y0) for _, (x0, y0, x1, y1) in BOXES]
+    if kind == "native":
+        records = [{"id": k, "class": label, "box": box} for k, (label, box) in enumerate(BOXES, 1)]
+        write(folder / "objects/a.json", {"objects": records})
+    elif kind == "yolo":
+        rows = [f"{k} {(x + w / 2) / 90} {(y + h / 2) / 60} {w / 90} {h / 60}" for k, (x, y, w, h) in enumerate(sizes)]
+        write(folder / "a.txt", "\n".join(rows))
+        write(folder / "classes.txt", "\n".join(labels))
+    elif kind == "coco":
+        content = {
+            "images": [{"id": 1, "file_name": "a.png"}],
+            "categories": [{"id": k, "name": label} for k, label in enumerate(labels)],
+            "annotations": [{"image_id": 1, "category_id": k, "bbox": size} for k, size in enumerate(sizes)],
+        }
+        write(folder / "result.json", content)
+    elif kind == "labelme":
+        shapes = [{"label": label, "points": [box[:2], box[2:]], "shape_type": "rectangle"} for label, box in BOXES]
+        exports.labelme(folder, {"a": shapes})
+    else:
+        exports.voc_xml(folder, {"a": BOXES}, images=".", labels=".")
+    return folder
+
+
+@pytest.mark.parametrize("kind", ["native", "yolo", "coco", "labelme", "voc_xml"])
+def test_boxes_of_every_class_or_of_one(tmp_path, caplog, kind):
+    dataset = open_dataset(boxes_as(kind, tmp_path))
+    assert dataset.class_names == ("cat", "duck") and not caplog.text
+    assert [(o.class_name, o.box, o.mask) for o in dataset[0].objects] == [(n.lower(), box, None) for n, box in BOXES]
+    assert [found.box for found in open_dataset(tmp_path, class_name="duck")[0].objects] == [BOXES[1][1], BOXES[2][1]]
+
+
+def test_every_class_comes_with_its_parts(tmp_path):
+    dataset = open_dataset(exports.labelme(tmp_path, {"a": [*ANIMALS["a"], rectangle("nose", 38, 35, 42, 39)]}))
+    assert dataset.class_names == ("Cat", "dog", "fox")
+    assert [parts_of(found) for found in dataset[0].objects if found.channels] == [{"body", "nose"}]
+
+
+def two_mugs(folder, *classes):
+    exports.native(folder, {"a": SHAPES["first"]})
+    write(folder / "objects/a.json", {"objects": [{"id": k, "class": name} for k, name in enumerate(classes, 1)]})
+    return folder
+
+
+@pytest.mark.parametrize("in_a_bag", [False])
+def test_classes_in_objects_are_chosen_from(tmp_path, in_a_bag):
+    path = two_mugs(tmp_path / "set", "duck", "cat")
+    if in_a_bag:
+        write_truth_bag(tmp_path / "set.mcap", open_dataset(path))
+        path = tmp_path / "set.mcap"
+    assert [(found.class_name, found.id) for found in open_dataset(path, class_name="Cat")[0].objects] == [("cat", 2)]
+    assert [found.class_name for found in open_dataset(path)[0].objects] == ["duck", "cat"]
+    with pytest.raises(InputError, match="classes cat, duck, and none is 'cow'"):
+        open_dataset(path, class_name="cow")
+
+
+def test_an_object_of_no_class_is_of_the_only_one_or_else_ignored(tmp_path, caplog):
+    assert [found.class_name for found in open_dataset(two_mugs(tmp_path, "duck"))[0].objects] == ["duck", "duck"]
+    exports.native(tmp_path, {"b": SHAPES["zwölf a"]})
+    write(tmp_path / "objects/b.json", {"objects": [{"id": 1, "class": "cat"}]})
+    photo = open_dataset(tmp_path, class_name="duck")[0]
+    assert len(photo.objects) == 1 and photo.ignore[30, 70] and "a: object 2 has no class" in caplog.text
+
+
+def test_taking_the_only_class_for_another_is_said(tmp_path, caplog):
+    open_dataset(two_mugs(tmp_path, "cat", "cat"), class_name="duck")
+    assert "its only class, 'cat', is taken for 'duck'" in caplog.text

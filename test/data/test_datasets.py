@@ -1,10 +1,12 @@
 import json
+import tracemalloc
 import unicodedata
 from functools import partial
 
 import exports
+import numpy as np
 import pytest
-from exports import SHAPES, meaning, parts_of, save, write
+from exports import SHAPES, meaning, names, parts_of, save, write
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -129,3 +131,33 @@ def test_any_damage_to_any_file_is_read_or_refused(tmp_path, kind, data):
         content[:start] + data.draw(st.binary(max_size=4)) + content[start + data.draw(st.integers(0, 300)) :]
     )
     read_or_refuse(tmp_path)
+
+
+def test_a_second_format_in_the_folder_is_named(tmp_path, caplog):
+    exports.yolo(tmp_path, {"a": SHAPES["first"]}, images=".", labels=".")
+    assert names(open_dataset(exports.labelme(tmp_path, {"b": SHAPES["first"]}))) == ["a"]
+    assert "its YOLO annotations are read, and not its LabelMe ones" in caplog.text
+
+
+def test_a_result_folder_inside_a_set_adds_no_photos(tmp_path):
+    exports.yolo(tmp_path, {"a": SHAPES["first"]})
+    save(tmp_path / "images/train/results/overlays/a.jpg", exports.PIXELS)
+    write(tmp_path / "images/train/results/.ism-output.json", {})
+    assert names(open_dataset(tmp_path)) == ["a"]
+
+
+@pytest.mark.parametrize("kind", ["labelme", "coco", "yolo"])
+def test_memory_does_not_grow_with_the_photos_size_times_its_shapes(tmp_path, monkeypatch, kind):
+    triangle = np.array([(2, 2), (30, 2), (15, 30)])
+    shapes = [("mug", (triangle + 40 * np.array(divmod(k, 10))).tolist()) for k in range(100)]
+    shapes.append(("logo", [(12, 5), (18, 5), (15, 10)]))
+    for name, value in {"HEIGHT": 1000, "WIDTH": 1000, "PIXELS": np.zeros((1000, 1000, 3), np.uint8)}.items():
+        monkeypatch.setattr(exports, name, value)
+    monkeypatch.setattr(exports, "along_pixel_edges", lambda points: np.ravel(points).tolist())
+    getattr(exports, kind)(tmp_path, {"a": shapes})
+    tracemalloc.start()
+    try:
+        assert len(open_dataset(tmp_path)[0].objects) == 100
+        assert tracemalloc.get_traced_memory()[1] < 25e6
+    finally:
+        tracemalloc.stop()

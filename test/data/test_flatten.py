@@ -31,7 +31,7 @@ def photos():
     cameras = [
         Camera(fx=100, fy=100, cx=100, cy=50, size=(200, 100)),
         None,
-        Camera(fx=9, fy=9, cx=1, cy=5, size=(200, 100)),
+        Camera(fx=190, fy=190, cx=91, cy=55, size=(200, 100)),
     ]
     return [replace(image, frame=replace(image.frame, camera=c)) for image, c in zip(images, cameras, strict=True)]
 

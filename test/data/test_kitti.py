@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from exports import PIXELS, save, write
+from exports import PIXELS, names, save, write
 
 from ism_perception.data.datasets import open_dataset
 from ism_perception.data.sources import open_frames
@@ -22,7 +22,7 @@ def kitti(tmp_path):
 
 
 def test_a_car_is_a_box_and_a_cuboid_in_the_colour_cameras_frame(kitti):
-    photo = open_dataset(kitti)[0]
+    photo = open_dataset(kitti, class_name="car")[0]
     (car,) = photo.objects
     assert (car.box, car.mask, photo.frame.camera.cx) == ((10, 20, 40, 40), None, 45)
     np.testing.assert_allclose(car.cuboid.centre, [-1.94, 1, 20])
@@ -41,3 +41,18 @@ def test_a_short_line_is_named(kitti):
     write(kitti / "label_2/000001.txt", LABELS + "Car 0 0 0 1 2 30 40\n")
     with pytest.raises(InputError, match=r"000001\.txt, line 5: expected a KITTI label"):
         open_dataset(kitti)[0]
+
+
+def test_every_class_by_default(kitti):
+    assert open_dataset(kitti).class_names == ("Car", "Pedestrian", "Van")
+    assert [found.class_name for found in open_dataset(kitti)[0].objects] == ["Car", "Van", "Pedestrian"]
+
+
+def test_image_sets_split_the_training_folder(tmp_path, caplog):
+    for name, split in (("1", "train"), ("2", "val"), ("3", "test")):
+        save(tmp_path / f"training/image_2/{name}.png", PIXELS)
+        write(tmp_path / f"ImageSets/{split}.txt", name)
+        if split != "test":
+            write(tmp_path / f"training/label_2/{name}.txt", LABELS)
+    assert [names(open_dataset(tmp_path, split=split)) for split in ("train", "test")] == [["1"], ["2"]]
+    assert "without annotations are left out: 3" in caplog.text

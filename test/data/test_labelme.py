@@ -73,3 +73,19 @@ def test_a_photo_that_was_resized_after_drawing_is_refused(tmp_path):
     save(tmp_path / "a.png", PIXELS[::2, ::2])
     with pytest.raises(InputError, match=r"a\.json: expected the size of a\.png, 45x30, got 90x60"):
         open_dataset(tmp_path)[0]
+
+
+def test_the_box_of_an_outlined_object_is_no_second_object(tmp_path):
+    (found,) = objects(tmp_path, shape(SQUARE, group_id=1), shape(SQUARE, group_id=1, shape_type="rectangle"))
+    assert found.mask.sum() == 100
+
+
+def test_whatever_is_not_read_is_named(tmp_path, caplog):
+    shapes = [shape(SQUARE), shape(SQUARE), shape(SQUARE, "tail", shape_type="linestrip")]
+    labelme(tmp_path, {"a": shapes, "day 2/b": shapes[:1]})
+    write(tmp_path / "a - Copy.json", (tmp_path / "a.json").read_text())
+    write(tmp_path / "cut.json", "{")
+    save(tmp_path / "day 3/c.png", PIXELS)
+    assert [len(photo.objects) for photo in open_dataset(tmp_path)] == [1, 1]
+    for text in ("tail (linestrip)", "a - Copy.json", "cut.json", "annotations are left out: c", "repeat others"):
+        assert text in caplog.text

@@ -105,3 +105,35 @@ def test_moving_regions_are_objects_and_shadows_are_background(tmp_path):
     save(tmp_path / "motion/a.png", motion)
     photo = open_dataset(tmp_path)[0]
     assert len(photo.objects) == 2 and photo.ignore.sum() == 100
+
+
+def test_whatever_is_not_read_is_named(tmp_path, caplog):
+    native(tmp_path)
+    for name in ("images/more/b.png", "depths/first.png", "masks/first.png"):
+        save(tmp_path / name, MASK)
+    for name in ("images/c.dng", "depth/first.exr", "channels/heat.npy"):
+        write(tmp_path / name, "")
+    write(tmp_path / "objects/first.json", {"objects": [{"id": 7}]})
+    assert len(open_dataset(tmp_path)[0].objects) == 2
+    for text in ("out: more", "out: depths", "instances are left out: first", "c.dng", "first.exr", "heat.npy", "t 7"):
+        assert text in caplog.text
+
+
+def test_several_values_in_one_mask_are_pointed_out(tmp_path, caplog):
+    save(tmp_path / "images/a.png", PIXELS)
+    save(tmp_path / "masks/a.png", MASK * np.uint8(1 + (np.arange(WIDTH) > 40)))
+    assert len(open_dataset(tmp_path)[0].objects) == 1 and "its 2 values are read as one object" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ({"objects": [{"id": 1, "label": "duck"}]}, "under the key 'class', got 'label'"),
+        ({"objects": [{"id": 1}, {"id": 1}]}, "each id once"),
+        ({"exhaustive": "false"}, "true or false"),
+    ],
+)
+def test_details_that_would_be_misread_are_refused(tmp_path, content, cause):
+    write(native(tmp_path) / "objects/first.json", content)
+    with pytest.raises(InputError, match=cause):
+        open_dataset(tmp_path)[0]

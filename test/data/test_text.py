@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ism_perception.data.text import read_names, write_names
+from ism_perception.data.text import read_names, read_yaml, write_names
 from ism_perception.errors import InputError
 
 
@@ -43,3 +43,9 @@ def test_an_unclear_list_is_refused(tmp_path, content, cause):
 def test_any_names_that_we_write_come_back(tmp_path, names):
     write_names(tmp_path / "classes.txt", ["background", *names])
     assert read_names(tmp_path / "classes.txt") == ["background", *names]
+
+
+def test_a_yaml_key_that_occurs_twice_is_refused(tmp_path):
+    (tmp_path / "data.yaml").write_text("names:\n  0: cat\n  0: dog\n")
+    with pytest.raises(InputError, match="line 3: expected YAML, but: the key '0' occurs twice"):
+        read_yaml(tmp_path / "data.yaml")

@@ -1,39 +1,57 @@
 """KITTI's object format: boxes and cuboids without masks, and a calibration for each photo."""
 
+import logging
 import math
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from ism_perception.core.arrays import Array, bounding_box
+from ism_perception.core.arrays import Array
 from ism_perception.core.camera import Camera
 from ism_perception.core.scene import Cuboid
-from ism_perception.data.classes import choose_classes
-from ism_perception.data.folders import by_name, list_files, single
+from ism_perception.data.classes import choose_classes, named_classes
+from ism_perception.data.folders import by_name, list_files, single, warn_left_out
+from ism_perception.data.formats.image_sets import read_listed
 from ism_perception.data.images import Photo, list_images
-from ism_perception.data.layers import Layers, Sample
-from ism_perception.data.shapes import fill_box
-from ism_perception.data.text import expecting, read_lines
+from ism_perception.data.layers import Layers, Samples
+from ism_perception.data.rasterise import box_mask
+from ism_perception.data.text import expecting, numbered_lines, read_lines
 from ism_perception.errors import InputError
 
+logger = logging.getLogger(__name__)
+
+NAME = "KITTI"
 _UNCLEAR = {"dontcare", "misc"}
 _LOOK_ALIKES = ({"car", "van", "truck", "tram"}, {"pedestrian", "person_sitting", "cyclist"})
 
 
-def find(folder: Path, class_name: str | None, split: str) -> list[Sample] | None:
-    """The photos in ``image_2/`` that have a file in ``label_2/``. The class is Car unless another is asked for."""
+def is_in(folder: Path) -> bool:
+    """Whether the folder has labels."""
+    return (folder / "label_2").is_dir()
+
+
+def find(folder: Path, class_name: str | None, split: str) -> Samples | None:
+    """The photos in ``image_2/`` that have a file in ``label_2/``. ``ImageSets/`` may split those of ``training/``."""
+    lists = folder / "ImageSets"
+    folder = folder / "training" if lists.is_dir() and not is_in(folder) else folder
     labels = by_name(list_files(folder / "label_2", {".txt"}))
     if not labels:
         return None
-    classes = {line.split()[0] for paths in labels.values() for line in read_lines(paths[0])} - {"DontCare"}
-    chosen = choose_classes(classes, class_name or ("Car" if "Car" in classes else None), folder)
     photos = by_name(list_images(folder / "image_2"))
     calibrations = by_name(list_files(folder / "calib", {".txt"}))
-    return [
-        partial(_read, name, paths[0], photos.get(name), calibrations.get(name), chosen)
-        for name, paths in labels.items()
-    ]
+    warn_left_out(folder, "photos without annotations", (name for name in photos if name not in labels))
+    classes = {line.split()[0] for paths in labels.values() for line in read_lines(paths[0])}
+    named = named_classes(classes, class_name)
+    # What is ignored is no class, and no background either.
+    choice = choose_classes(named | {c for c in classes if c.casefold() not in _unclear(named)}, class_name, folder)
+
+    def read(names: list[str]) -> Samples:
+        files = ((name, labels[name][0], photos.get(name), calibrations.get(name)) for name in names)
+        return Samples([partial(_read, *row, choice.chosen) for row in files], choice)
+
+    return read_listed(lists, labels, split, read)
 
 
 def read_calibration(path: Path) -> tuple[Camera, Array]:
@@ -47,28 +65,29 @@ def read_calibration(path: Path) -> tuple[Camera, Array]:
 
 
 def _read(
-    name: str, path: Path, photos: list[Path] | None, calibrations: list[Path] | None, chosen: set[str]
+    name: str, path: Path, photos: list[Path] | None, calibrations: list[Path] | None, chosen: Collection[str]
 ) -> tuple[str, Photo, Layers]:
     if photos is None:
         raise InputError(f"{path}: expected a photo of this name in image_2/, got none")
     photo = Photo(single(photos))
     camera, offset = read_calibration(single(calibrations)) if calibrations else (None, np.zeros(3))
     layers = Layers(instances=np.zeros(photo.shape, np.uint16), camera=camera, exhaustive=True)
-    wanted = {label.casefold() for label in chosen}
-    unclear = _UNCLEAR.union(*(group for group in _LOOK_ALIKES if group & wanted))
+    unclear = _unclear(chosen)
     ignore, taken = np.zeros(photo.shape, bool), np.zeros(photo.shape, bool)
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in numbered_lines(path):
         with expecting(f"{path}, line {number}", "a KITTI label: a class and 14 numbers"):
             label, *fields = line.split()
             _, _, _, x0, y0, x1, y1, *solid = map(float, fields[:14])
             # KITTI gives the first and the last pixel, and our boxes end after the last.
-            mask = fill_box((x0, y0, x1 + 1, y1 + 1), photo.shape) > 0
-            if label in chosen and mask.any():
-                taken |= mask
+            mask = box_mask((x0, y0, x1 + 1, y1 + 1), photo.shape)
+            if label in chosen and not mask.area:
+                logger.warning("%s: a box labelled %r covers no pixel of %s", path, label, photo.path.name)
+            elif label in chosen:
+                mask.paint(taken, True)
                 cuboid = _cuboid(solid, offset)
-                layers.details[number] = {"box": bounding_box(mask), "class_name": label, "cuboid": cuboid}
+                layers.details[number] = {"box": mask.box, "class_name": label, "cuboid": cuboid}
             elif label.casefold() in unclear:
-                ignore |= mask
+                mask.paint(ignore, True)
     layers.ignore = ignore & ~taken
     return name, photo, layers
 
@@ -84,3 +103,9 @@ def _cuboid(solid: list[float], offset: Array) -> Cuboid | None:
         size=np.array([length, width, height]),
         rotation=np.column_stack([forward, np.cross(up, forward), up]),
     )
+
+
+def _unclear(chosen: Collection[str]) -> set[str]:
+    """The labels, in lower case, that are neither one of the chosen classes nor background."""
+    wanted = {label.casefold() for label in chosen}
+    return _UNCLEAR.union(*(group for group in _LOOK_ALIKES if group & wanted))

@@ -1,86 +1,80 @@
 """LabelMe: one JSON file of shapes for each photo."""
 
 import base64
-import logging
 import math
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from ism_perception.core.arrays import Array
-from ism_perception.data.folders import by_name, find_file, list_files, name_of
-from ism_perception.data.images import Photo, list_images, open_picture
-from ism_perception.data.layers import Sample
-from ism_perception.data.shapes import Drawing, Shape, deferred, fill_box, fill_polygons, to_samples
-from ism_perception.data.text import expecting, label_text, listing, read_json
-from ism_perception.errors import InputError
+from ism_perception.data.folders import list_files
+from ism_perception.data.formats import sidecars
+from ism_perception.data.images import Photo, open_picture
+from ism_perception.data.layers import Samples
+from ism_perception.data.rasterise import Canvas, CroppedMask, box_mask, is_rectangle, polygon_mask, polygon_points
+from ism_perception.data.shapes import Shape
+from ism_perception.data.splits import read_by_folder
+from ism_perception.data.text import expecting, file_start, label_text, read_json
 
-logger = logging.getLogger(__name__)
-
+NAME = "LabelMe"
 _CIRCLE = np.array([(math.cos(angle), math.sin(angle)) for angle in np.linspace(0, math.tau, 90, endpoint=False)])
 
 
-def find(folder: Path, class_name: str | None, split: str) -> list[Sample] | None:
-    """The JSON files in `folder`, or one folder below it, that have shapes."""
-    photos = by_name(list_images(folder, depth=1))
-    drawings, broken = [], []
-    for path in list_files(folder, {".json"}, depth=1):
-        try:
-            content = read_json(path)
-            if isinstance(content, dict) and "shapes" in content:
-                drawings.append(_drawing(path, content, photos))
-        except InputError as error:
-            if name_of(path) in photos:
-                broken.append(deferred(error))
-    if not drawings and not broken:
+def is_in(folder: Path) -> bool:
+    """Whether a JSON file in the folder itself has shapes."""
+    return any(b'"shapes"' in file_start(path) for path in list_files(folder, {".json"}))
+
+
+def find(folder: Path, class_name: str | None, split: str) -> Samples | None:
+    """The JSON files in `folder`, or below it, that have shapes."""
+    files = list_files(folder, {".json"}, sidecars.DEPTH)
+    return read_by_folder(files, folder, split, partial(sidecars.read, folder, files, _parse, class_name))
+
+
+def _parse(path: Path) -> sidecars.Sidecar | None:
+    content = read_json(path)
+    if not isinstance(content, dict) or "shapes" not in content:
         return None
-    drawn = {name_of(drawing.source) for drawing in drawings}
-    if not broken and (unmarked := [name for name in photos if name not in drawn]):
-        logger.warning("%s: photos without annotations are left out: %s", folder, listing(unmarked))
-    return to_samples(drawings, class_name, folder) + broken
-
-
-def _drawing(path: Path, content: dict[str, Any], photos: dict[str, list[Path]]) -> Drawing:
     with expecting(path, "LabelMe shapes, each with a label and points"):
-        shapes = [shape for record in content["shapes"] if (shape := _shape(record))]
         height, width = content.get("imageHeight"), content.get("imageWidth")
         canvas = (int(height), int(width)) if height and width else None
-    return Drawing(path, partial(_photo, path, str(content.get("imagePath") or ""), photos), shapes, canvas)
+        sidecar = sidecars.Sidecar(str(content.get("imagePath") or ""), canvas)
+        sidecar.embedded = partial(_embedded_photo, path) if content.get("imageData") else None
+        for record in content["shapes"]:
+            if shape := _shape(record):
+                sidecar.shapes.append(shape)
+            else:
+                sidecar.unread.append(f"{label_text(record['label'])} ({record['shape_type']})")
+    return sidecar
 
 
 def _shape(record: dict[str, Any]) -> Shape | None:
     """Lines and points have no area, and give None."""
     kind = record.get("shape_type") or "polygon"
-    points = np.array(record["points"], np.float64).reshape(-1, 2)
+    points = polygon_points(record["points"])
     group = None if record.get("group_id") is None else str(record["group_id"])
     shape = partial(Shape, label_text(record["label"]), group=group)
-    if kind in ("polygon", "rotation", "oriented_rectangle"):
-        return shape(partial(fill_polygons, [points]))
-    if kind == "rectangle":
-        return shape(partial(fill_box, [*points.min(axis=0), *points.max(axis=0)]), is_box=True)
+    if kind == "polygon":
+        return shape(partial(polygon_mask, points), is_rectangle=is_rectangle(points))
+    if kind in ("rectangle", "rotation", "oriented_rectangle"):
+        return shape(partial(box_mask, [*points.min(axis=0), *points.max(axis=0)]), is_box=True)
     if kind == "circle":
-        return shape(partial(fill_polygons, [points[0] + _CIRCLE * math.dist(*points)]))
+        return shape(partial(polygon_mask, points[0] + _CIRCLE * math.dist(*points)))
     if kind == "mask":
         return shape(partial(_paste, base64.b64decode(record["mask"]), points[0]))
     return None
 
 
-def _paste(png: bytes, corner: Array, canvas: tuple[int, int]) -> Array:
+def _paste(png: bytes, corner: Array, canvas: Canvas) -> CroppedMask:
     with open_picture(png, "the mask of a shape") as picture:
-        patch = np.asarray(picture.convert("L"))
-    shift = np.array([[1, 0, int(corner[0])], [0, 1, int(corner[1])]], np.float64)
-    return cv2.warpAffine(patch, shift, canvas[::-1], flags=cv2.INTER_NEAREST)
+        mask = np.asarray(picture.convert("L"))
+    x, y = map(int, corner)
+    x0, y0, x1, y1 = box_mask((x, y, x + mask.shape[1], y + mask.shape[0]), canvas).box
+    return CroppedMask.of(mask[y0 - y :, x0 - x :][: y1 - y0, : x1 - x0], x0, y0)
 
 
-def _photo(path: Path, reference: str, photos: dict[str, list[Path]]) -> Photo:
-    """The file of the JSON file's name, or the one that it names, or the copy that it holds."""
-    renamed = name_of(path) in photos and name_of(path) != name_of(Path(reference.replace("\\", "/")))
-    if found := find_file(photos, path.name if renamed else reference, path):
-        return Photo(found)
+def _embedded_photo(path: Path) -> Photo:
     with expecting(path, "a photo in imageData"):
-        if embedded := read_json(path).get("imageData"):
-            return Photo(path, base64.b64decode(embedded))
-    raise InputError(f"{path}: its photo {reference!r} is not in the data set's folder; put it beside this file")
+        return Photo(path, base64.b64decode(read_json(path)["imageData"]))

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -15,44 +16,83 @@ from ism_perception.core.camera import Camera
 from ism_perception.data import label_images
 from ism_perception.data.calibration import read_camera
 from ism_perception.data.classes import choose_classes
-from ism_perception.data.folders import by_name, list_files, list_folders, single
+from ism_perception.data.folders import by_name, list_files, list_folders, single, warn_left_out
 from ism_perception.data.images import IMAGE_SUFFIXES, Photo, list_images
-from ism_perception.data.layers import Layers, Problems, Sample, is_background, label_sets
+from ism_perception.data.layers import Layers, Problems, Sample, Samples, Unlabelled, is_background, label_sets
 from ism_perception.data.records import DETECTIONS, as_box, read_records, record_cuboid
-from ism_perception.data.text import expecting, listing, read_json, read_names
+from ism_perception.data.sheet import is_sheet
+from ism_perception.data.splits import read_split
+from ism_perception.data.text import expecting, label_text, listing, read_json, read_names
 from ism_perception.errors import InputError
 
 logger = logging.getLogger(__name__)
 
+NAME = "native"
 CLASSES = "classes.txt"
 CHANNELS = "channels"
 CALIBRATION = "camera_info"
 ARRAY_SUFFIXES = frozenset({".npy", ".npz"})
 _FIGURES = ("instances", "masks", PARTS, "motion")
+_OBJECTS = "objects"
+_OTHER_FOLDERS = ("images", CHANNELS, CALIBRATION, "overlays", "relative_depth")
 _MOVING, _SHADOW = 255, 50
 
 
-def find(folder: Path, class_name: str | None, split: str) -> list[Sample] | None:
-    """The photos in ``images/`` that have a file which marks their objects."""
-    if not any((folder / kind).is_dir() for kind in _FIGURES):
+def is_in(folder: Path) -> bool:
+    """Whether the folder has one in which objects are marked."""
+    boxes = (folder / _OBJECTS).is_dir() and (folder / "images").is_dir()
+    return boxes or any((folder / kind).is_dir() for kind in _FIGURES)
+
+
+def find(folder: Path, class_name: str | None, split: str) -> Samples | None:
+    """The photos in ``images/`` that have a file which marks their objects. Each folder may hold one for each split."""
+    if not is_in(folder):
         return None
-    photos = by_name(list_images(folder / "images"))
-    if not photos:
-        hint = "; run `ism detect` with --keep-images" if (folder / DETECTIONS).exists() else ""
-        raise InputError(f"{folder}: expected photos in images/, got none{hint}")
-    reader = _Reader(folder, class_name)
-    marked = {name for kind in _FIGURES for name in reader.files[kind]}
+    inner = [path.name for path in list_folders(folder / "images") if list_images(path)]
+    if list_images(folder / "images"):
+        warn_left_out(folder / "images", "folders", inner)
+        return _read(folder, class_name, "")
+    if samples := read_split(
+        {name: name for name in inner}, split, partial(_read, folder, class_name), folder / "images"
+    ):
+        return samples
+    got = f"the folders {listing(inner)}" if inner else "none"
+    hint = "; run `ism detect` with --keep-images" if (folder / DETECTIONS).exists() else ""
+    raise Unlabelled(f"{folder}: expected photos in images/, got {got}{hint}")
+
+
+def _read(folder: Path, class_name: str | None, split: str) -> Samples:
+    photos = by_name(list_images(folder / "images" / split))
+    reader = _Reader(folder, split)
+    marked = {name for kind in _FIGURES for name in reader.files[kind]} | reader.boxed
     if not marked & photos.keys():
-        raise InputError(
+        raise Unlabelled(
             f"{folder}: no annotations: expected files named like the photos ({listing(photos, 3)}) "
             f"in instances/, masks/ or parts/, got {listing(sorted(marked), 3) or 'none'}"
         )
-    if unmarked := [name for name in photos if name not in marked]:
-        logger.warning("%s: photos without annotations are left out: %s", folder, listing(unmarked))
-    for kind, files in reader.files.items():
-        if orphans := [name for name in files if name not in photos]:
-            logger.warning("%s: files without a photo are left out: %s", folder / kind, listing(orphans))
-    return [partial(reader.read, name, paths) for name, paths in photos.items() if name in marked]
+    unmarked = (name for name, paths in photos.items() if name not in marked and not is_sheet(paths[0]))
+    warn_left_out(folder, "photos without annotations", unmarked)
+    _name_unread_files(reader, photos, split)
+    samples: list[Sample] = [partial(reader.read, name, paths) for name, paths in photos.items() if name in marked]
+    labels = {label for name, classes in reader.classes.items() if name in photos for label in classes.values()}
+    return Samples(samples, choose_classes(labels, class_name, folder))
+
+
+def _name_unread_files(reader: "_Reader", photos: dict[str, list[Path]], split: str) -> None:
+    folder = reader.folder
+    for kind, files in {"images": photos, **reader.files}.items():
+        warn_left_out(folder / kind, "files without a photo", (name for name in files if name not in photos))
+        known = {path.name for paths in files.values() for path in paths} | {CLASSES}
+        others = (path.name for path in list_files(folder / kind / split, None) if path.name not in known)
+        warn_left_out(folder / kind, "files of other types", others)
+    warn_left_out(
+        folder / CHANNELS, "files outside a channel's folder", (p.name for p in list_files(folder / CHANNELS, None))
+    )
+    shadowed = (name for name in reader.files["masks"] if name in reader.files["instances"])
+    warn_left_out(folder / "masks", "masks of photos that have instances", shadowed)
+    strange = (path for path in list_folders(folder) if path.name not in {*reader.files, *_OTHER_FOLDERS})
+    matching = (path.name for path in strange if photos.keys() & by_name(list_files(path / split, None)).keys())
+    warn_left_out(folder, "folders that are not part of the native format", matching)
 
 
 def folder_cameras(folder: Path, *, rectified: bool = False) -> Callable[[str], Camera | None]:
@@ -64,17 +104,29 @@ def folder_cameras(folder: Path, *, rectified: bool = False) -> Callable[[str], 
 
 
 class _Reader:
-    def __init__(self, folder: Path, class_name: str | None) -> None:
+    def __init__(self, folder: Path, split: str) -> None:
         self.folder = folder
         self.channels = {path.name: f"{CHANNELS}/{path.name}" for path in list_folders(folder / CHANNELS)}
         if reserved := self.channels.keys() & {PARTS, DEPTH}:
             raise InputError(f"{folder / CHANNELS}: {listing(reserved)} belongs beside images/; move or rename it")
         kinds = (*_FIGURES, DEPTH, *self.channels.values())
-        self.files = {kind: by_name(list_files(folder / kind, IMAGE_SUFFIXES | ARRAY_SUFFIXES)) for kind in kinds}
-        self.files["objects"] = by_name(list_files(folder / "objects", {".json"}))
+        suffixes = dict.fromkeys(kinds, IMAGE_SUFFIXES | ARRAY_SUFFIXES) | {_OBJECTS: frozenset({".json"})}
+        self.files = {kind: by_name(list_files(folder / kind / split, suffixes[kind])) for kind in suffixes}
         self.camera = folder_cameras(folder)
         self.names = cache(_read_classes)
-        self.other_classes = _other_classes(folder, class_name)
+        self.classes = _detected_classes(folder)
+        """Each photo's classes by id."""
+        self.boxed = set()
+        """The photos whose file in ``objects/`` needs no image to mark their objects."""
+        for name, paths in self.files[_OBJECTS].items():
+            self.boxed.add(name)
+            with suppress(InputError), expecting(paths[0], "objects"):  # It is raised again when that photo is read.
+                content = read_json(paths[0])
+                records = content.get("objects", ())
+                stated = {int(record["id"]): label for record in records if (label := _class_of(record))}
+                self.classes[name] = self.classes.get(name, {}) | stated
+                if "objects" not in content or not all("box" in record for record in records):
+                    self.boxed.remove(name)
 
     def read(self, name: str, paths: list[Path]) -> tuple[str, Photo, Layers]:
         photo = Photo(single(paths))
@@ -85,7 +137,7 @@ class _Reader:
             "masks": _mask,
             "instances": _instances,
             DEPTH: _depth,
-            "objects": _details,
+            _OBJECTS: _details,
         } | {kind: partial(self._channel, channel) for channel, kind in self.channels.items()}
         problems = []
         # Each way of marking objects replaces the less explicit ones before it.
@@ -101,8 +153,8 @@ class _Reader:
             problems.append(str(error))
         if problems:
             raise Problems(problems)
-        if others := self.other_classes.get(name):
-            layers.instances[np.isin(layers.instances, others)] = 0
+        for number, label in self.classes.get(name, {}).items():
+            layers.details.setdefault(number, {})["class_name"] = label
         return name, photo, layers
 
     def _parts(self, path: Path, photo: Photo, layers: Layers) -> None:
@@ -115,8 +167,8 @@ class _Reader:
         if path.suffix.lower() in ARRAY_SUFFIXES:
             values = photo.align(label_images.read_values(path, layers.instances.size), path)
             layers.channels[channel] = _unit_vectors(values, path) if channel == NORMALS else values
-        elif (path.parent / CLASSES).exists():
-            names = self.names(path.parent / CLASSES, of_parts=False)
+        elif (listed := self.folder / self.channels[channel] / CLASSES).exists():
+            names = self.names(listed, of_parts=False)
             values = photo.align(label_images.read_labels(path, len(names)), path)
             layers.channels[channel] = LabelSets(values, label_sets(names))
         else:
@@ -162,15 +214,20 @@ def apply_details(content: Any, layers: Layers, source: Path | str) -> None:
     """Add what a file in ``objects/`` says, which is what images cannot hold."""
     with expecting(source, "a list of objects, each with an id"):
         if "exhaustive" in content:
-            layers.exhaustive = bool(content["exhaustive"])
+            layers.exhaustive = _flag(content, "exhaustive")
+        drawn = set(np.unique(layers.instances[layers.instances > 0]).tolist())
         for record in content.get("objects", ()):
-            details = {"cuboid": record_cuboid(record), "class_name": record.get("class")}
-            details |= {flag: bool(record.get(flag)) for flag in ("rough", "model_labelled")}
-            if "box" in record and not (layers.instances == record["id"]).any():
+            if (number := int(record["id"])) in layers.details:
+                raise InputError(f"expected each id once, got {number} twice")
+            details: dict[str, Any] = {"cuboid": record_cuboid(record), "class_name": _class_of(record)}
+            details |= {flag: _flag(record, flag) for flag in ("rough", "model_labelled")}
+            if number not in drawn and "box" not in record:
+                logger.warning("%s: object %d has neither pixels nor a box, and is left out", source, number)
+            elif number not in drawn:
                 details["box"] = x0, y0, x1, y1 = as_box(record["box"])
                 if not (0 <= x0 < x1 <= layers.instances.shape[1] and 0 <= y0 < y1 <= layers.instances.shape[0]):
                     raise InputError(f"expected a box [x0, y0, x1, y1] inside the photo, got {record['box']}")
-            layers.details[int(record["id"])] = details
+            layers.details[number] = details
 
 
 def _unit_vectors(values: Array, path: Path) -> Array:
@@ -184,11 +241,21 @@ def _unit_vectors(values: Array, path: Path) -> Array:
     return values
 
 
-def _other_classes(folder: Path, class_name: str | None) -> dict[str, list[int]]:
-    """In the result of several models, each frame's ids that are not of the chosen class."""
+def _detected_classes(folder: Path) -> dict[str, dict[int, str]]:
+    """In a result folder, each frame's classes by id."""
     if not (folder / DETECTIONS).exists():
         return {}
     with expecting(folder / DETECTIONS, "detections with an id and a class"):
-        frames = {r["frame"]: {int(d["id"]): str(d["class"]) for d in r["detections"]} for r in read_records(folder)}
-    chosen = choose_classes({label for frame in frames.values() for label in frame.values()}, class_name, folder)
-    return {name: [number for number, label in frame.items() if label not in chosen] for name, frame in frames.items()}
+        return {r["frame"]: {int(d["id"]): str(d["class"]) for d in r["detections"]} for r in read_records(folder)}
+
+
+def _class_of(record: dict[str, Any]) -> str | None:
+    if record.get("class") is None and (keys := record.keys() & {"label", "category", "name", "class_name", "Class"}):
+        raise InputError(f"expected an object's class under the key 'class', got {min(keys)!r}; rename it")
+    return None if record.get("class") is None else label_text(str(record["class"]))
+
+
+def _flag(record: dict[str, Any], key: str) -> bool:
+    if record.get(key) not in (None, False, True):
+        raise InputError(f"expected true or false for {key!r}, got {str(record[key])[:40]!r}")
+    return bool(record.get(key))

@@ -1,6 +1,6 @@
 # Every target does the set-up that it needs. PYTHON names the interpreter (default: python3).
 SHELL := bash
-.PHONY: help setup teach demo test test-latest lint lock clean
+.PHONY: help setup teach demo test test-bounds test-latest lint lock clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile | expand -t 20
@@ -19,6 +19,12 @@ demo: setup ## Run the ROS graph on rendered traffic, or on INPUT=photo|folder|v
 
 test: setup ## Run the tests; ARGS goes to pytest
 	@. scripts/env.sh && ism prepare && pytest $(ARGS)
+
+# Between them, these tests run the kernels of every stage of a frame.
+KERNEL_TESTS := test/features/test_sampling.py test/ism test/transfer test/segmentation test/nn/test_gradients.py \
+	test/model/test_format_1.py
+test-bounds: setup ## Run the kernels' tests with every index checked, in a cache of their own
+	@. scripts/env.sh && NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$$(realpath .venv)/bounds-cache pytest $(or $(ARGS),$(KERNEL_TESTS))
 
 test-latest: ## Run the tests without ROS on the newest libraries, against an installed copy of the package
 	@set -e; unset PYTHONPATH; \

@@ -1,7 +1,7 @@
 """From a frame to a scene: proposals, verification, segmentation, MDL, 3D pose and LOOPS."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -15,26 +15,26 @@ from ism_perception.core.roi import RoiCrop
 from ism_perception.core.scene import Detection, Landmarks, Part, Scene
 from ism_perception.core.stopwatch import Stopwatch
 from ism_perception.errors import InputError
-from ism_perception.ism.proposals import ProposalStage, features_key
-from ism_perception.ism.search import Hypothesis, suppressed
-from ism_perception.ism.verification import needed, verifier_features
+from ism_perception.ism import mdl
+from ism_perception.ism.search import Hypothesis
 from ism_perception.jit.kernels import plain
 from ism_perception.loops.landmarks import find_landmarks
+from ism_perception.model.detector import Detector
 from ism_perception.model.label_map import LabelMap
-from ism_perception.model.model import MIN_HEIGHT, Model
+from ism_perception.model.model import Model
+from ism_perception.model.object_class import MIN_HEIGHT
 from ism_perception.nn.graph import RUNTIME_ERRORS
+from ism_perception.pose.measured import check_depth
 from ism_perception.pose.model import cut_sides
 from ism_perception.pose.placement import Placement, place
 from ism_perception.segmentation import compositor
-from ism_perception.segmentation.instances import Candidate, Instance, accept
+from ism_perception.segmentation.instances import Candidate, Instance, accept, lowest_rival
 from ism_perception.segmentation.method import Method
 from ism_perception.segmentation.segmenter import Segmentation, Segmenter
 from ism_perception.transfer.channels import RELATIVE_DEPTH
 
 MIN_SCORE = 0.001
 """Nothing less likely than this is reported, whatever `min_score` is."""
-
-_NMS_IOU = 0.6
 
 
 class Pipeline:
@@ -73,16 +73,22 @@ class Pipeline:
         names = [model.name for model in self.models]
         if not names or threads < 1:
             raise InputError(f"expected at least one model and one thread, got {len(names)} and {threads}")
-        self._label_map = LabelMap(self.models)
+        self._label_map = LabelMap([kind for model in self.models for kind in model.classes])
+        self._classes = {kind.name: kind for model in self.models for kind in model.classes}
+        self._descriptions = {model.name: model.description for model in self.models if model.description}
         self.part_names, self.channel_labels = self._label_map.part_names, self._label_map.channel_labels
         self.min_score, self.min_height, self.channels = min_score, min_height, channels
         self.probabilities, self.method = probabilities, method or Method()
         self._check_settings(channels)
         self._batches = Batches(threads)
         try:
-            self._segmenters = [Segmenter(model.extractor, model.detail, model.small_detail) for model in self.models]
-            self._verifier_features = [verifier_features(model.extractor, model.verifier.size) for model in self.models]
-            self._proposal_stages = _proposal_stages(self.models, threads)
+            self._detector = Detector(self.models, self._batches, threads)
+            self._segmenters, self._occurrences = {}, {}
+            for model in self.models:
+                for kind in model.classes:
+                    planes = kind.detail.channels.label_planes[-1], kind.detail.channels.value_planes[-1]
+                    self._segmenters[kind.name] = Segmenter(model.extractor, kind.detail, kind.small_detail)
+                    self._occurrences[kind.name] = model.search.codebook.occurrences.with_planes(*planes)
             self._warm_up()
         except (ArithmeticError, LookupError, ValueError, *RUNTIME_ERRORS) as error:
             cause = str(error).partition("\n")[0][:200]
@@ -90,12 +96,21 @@ class Pipeline:
                 f"the stages of {names} do not fit each other ({cause}); train or load it again"
             ) from error
 
-    def __call__(self, image: Array, camera: Camera | None = None, *, channels: Sequence[str] | None = None) -> Scene:
+    def __call__(
+        self,
+        image: Array,
+        camera: Camera | None = None,
+        *,
+        depth: Array | None = None,
+        channels: Sequence[str] | None = None,
+    ) -> Scene:
         """Find the objects in one frame.
 
         Args:
             image: (H, W, 3) uint8 BGR.
             camera: Its calibration. Without one there is nothing metric but relative depth.
+            depth: Measured float32 metres along the optical axis, registered to the image, at any resolution; NaN or
+                0 where unknown. It needs the camera. `Detection.position_source` tells which objects it placed.
             channels: The further channels for this frame, in place of the pipeline's.
 
         Returns:
@@ -103,44 +118,34 @@ class Pipeline:
         """
         channels = self.channels if channels is None else channels
         self._check_settings(channels)
-        _check_input(image, camera)
+        _check_input(image, camera, depth)
         watch, min_log_odds, image = Stopwatch(), _log_odds(self.min_score), plain(image)
         scene = self._label_map.empty_scene(image.shape[0], image.shape[1], channels)
         candidates = []
-        for index, hypotheses in self._hypotheses(image, min_log_odds, watch):
-            candidates += self._batches.map(partial(self._segment, image, index), hypotheses)
+        found = self._detector(image, self.min_height, lowest_rival(min_log_odds), watch, voting=self.method.voting)
+        for kind, hypotheses in found:
+            candidates += self._batches.map(partial(self._segment, image, kind.name), hypotheses)
             watch.lap("refinement")
         instances = accept(candidates, min_log_odds, image, scene.instances, use_mdl=self.method.mdl, final=self._final)
         watch.lap("mdl")
-        detections = tuple(self._batches.map(partial(self._describe, image, camera, scene), instances))
+        detections = tuple(self._batches.map(partial(self._describe, image, camera, depth, scene), instances))
         watch.lap("description")
         return replace(scene, detections=detections, timings=dict(watch.timings))
 
     def close_up(self, image: Array, box: Sequence[float] | Array, mirrored: bool = False) -> RoiCrop:
         """The first class's segmented ROI crop of an object whose (x0, y0, x1, y1) box is known."""
-        return self._segmenters[0].crop(image, np.asarray(box), self.method, mirrored)
+        return self._segmenters[self.models[0].class_names[0]].crop(image, np.asarray(box), self.method, mirrored)
 
-    def _hypotheses(
-        self, image: Array, min_log_odds: float, watch: Stopwatch
-    ) -> Iterator[tuple[int, list[Hypothesis]]]:
-        """Each model's index, with those that both verifiers pass."""
-        for indices, propose in self._proposal_stages:
-            heights = [self.min_height or self.models[k].min_height for k in indices]
-            found = propose(image, heights, [self.models[k].aspect for k in indices], needed(min_log_odds), watch)
-            for k, proposals in zip(indices, found, strict=True):
-                verify = partial(self.models[k].verifier, self._verifier_features[k], image)
-                verified = self._batches.map(verify, proposals)
-                likely = suppressed([each for each in verified if each.log_odds >= min_log_odds], _NMS_IOU)
-                watch.lap("verification")
-                yield k, likely
-
-    def _segment(self, image: Array, index: int, hypotheses: Sequence[Hypothesis]) -> list[Candidate]:
-        search, segmenter = self.models[index].search, self._segmenters[index]
+    def _segment(self, image: Array, name: str, hypotheses: Sequence[Hypothesis]) -> list[Candidate]:
+        segmenter, occurrences = self._segmenters[name], self._occurrences[name]
         rois = segmenter.features(image, np.array([hypothesis.box for hypothesis in hypotheses]))
-        votes = [[search.support(hypothesis, roi.window)] for hypothesis, roi in zip(hypotheses, rois, strict=True)]
+        votes = [
+            [hypothesis.support(occurrences, roi.window)] if self.method.voting else []
+            for hypothesis, roi in zip(hypotheses, rois, strict=True)
+        ]
         segmentations = segmenter.segment(rois, votes, self.method, refine=self.method.refinement == "before")
         return [
-            Candidate(class_index=index, log_odds=hypothesis.log_odds, segmentation=segmentation)
+            Candidate(class_name=name, log_odds=hypothesis.log_odds, box=hypothesis.box, segmentation=segmentation)
             for hypothesis, segmentation in zip(hypotheses, segmentations, strict=True)
         ]
 
@@ -148,25 +153,25 @@ class Pipeline:
         first = candidate.segmentation
         if self.method.refinement != "after":
             return first
-        return self._segmenters[candidate.class_index].segment([first.features], [first.support], self.method)[0]
+        return self._segmenters[candidate.class_name].segment([first.features], [first.support], self.method)[0]
 
     def _describe(
-        self, image: Array, camera: Camera | None, scene: Scene, instances: Sequence[Instance]
+        self, image: Array, camera: Camera | None, depth: Array | None, scene: Scene, instances: Sequence[Instance]
     ) -> list[Detection]:
         """Transfer of the remaining channels, 3D pose and LOOPS. Instances share no pixel, so threads may share out."""
-        size, models = (image.shape[1], image.shape[0]), [self.models[each.class_index] for each in instances]
+        size, classes = (image.shape[1], image.shape[0]), [self._classes[each.class_name] for each in instances]
         parts, placements = [], []
-        for instance, model in zip(instances, models, strict=True):
-            parts.append(compositor.paint_parts(scene, instance, image, self._label_map.first_parts[model.name]))
+        for instance, kind in zip(instances, classes, strict=True):
+            parts.append(compositor.paint_parts(scene, instance, image, self._label_map.first_parts[kind.name]))
             compositor.paint_channels(scene, instance, image, self.method)
-        for instance, model in zip(instances, models, strict=True):
+        for instance, kind in zip(instances, classes, strict=True):
             relative_depth = compositor.channel_values(instance, RELATIVE_DEPTH, self.method)
-            placements.append(place(model.metric, instance, relative_depth, camera, size))
+            placements.append(place(kind.metric, instance, relative_depth, camera, size, measured=depth))
             compositor.paint(scene.relative_depth, instance, placements[-1].relative_depth)
             compositor.paint(scene.depth, instance, placements[-1].depth)
         landmarks = [
-            find_landmarks(model.outlines, instance, placement, scene.instances)
-            for instance, model, placement in zip(instances, models, placements, strict=True)
+            find_landmarks(kind.outlines, instance, placement, scene.instances)
+            for instance, kind, placement in zip(instances, classes, placements, strict=True)
         ]
         return list(map(partial(self._detection, size), instances, parts, placements, landmarks))
 
@@ -178,14 +183,14 @@ class Pipeline:
         placement: Placement,
         landmarks: Landmarks,
     ) -> Detection:
-        model, descriptive_class = self.models[instance.class_index], None
-        if model.description is not None:
-            landmarks, descriptive_class = model.description.apply(landmarks)
+        descriptive_class = None
+        if description := self._descriptions.get(instance.class_name):
+            landmarks, descriptive_class = description.apply(landmarks)
         pixels = np.array([pixel for _, pixel in parts], np.int64).reshape(-1, 2)
         positions = placement.positions(pixels, pixels)
         return Detection(
             id=instance.id,
-            class_name=model.name,
+            class_name=instance.class_name,
             score=instance.score,
             box=instance.box,
             landmarks=landmarks,
@@ -202,17 +207,16 @@ class Pipeline:
         """Run every stage on a tiny and on a huge made-up object, so that the first frame loads nothing."""
         image = np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8)
         camera, box, mask = Camera(fx=100.0, fy=100.0, cx=48.0, cy=48.0), (40, 40, 56, 56), np.ones((16, 16), bool)
-        for indices, propose in self._proposal_stages:
-            for k, hypothesis in zip(indices, propose.warm_up(image), strict=True):
-                self.models[k].verifier(self._verifier_features[k], image, [hypothesis])
-                for framed in box, (0, 0, 512, 512):
-                    rois = self._segmenters[k].features(image, np.array([framed]))
-                    segmentation = self._segmenters[k].segment(rois, [[]], self.method)[0]
-                    scene = self._label_map.empty_scene(96, 96, self._label_map.channel_shapes)
-                    candidate = Candidate(class_index=k, log_odds=0, segmentation=segmentation)
-                    accept([candidate], -1, image, scene.instances, use_mdl=True, final=self._final)
-                    instance = Instance(id=1, class_index=k, score=1, segmentation=segmentation, box=box, mask=mask)
-                    self._describe(image, camera, scene, [instance])
+        self._detector.warm_up(image)
+        for name, segmenter in self._segmenters.items():
+            for framed in np.array([box, (0, 0, 512, 512)]):
+                segmentation = segmenter.segment(segmenter.features(image, framed[None]), [[]], self.method)[0]
+                scene = self._label_map.empty_scene(96, 96, self._label_map.channel_shapes)
+                candidate = Candidate(class_name=name, log_odds=0, box=framed, segmentation=segmentation)
+                accept([candidate], -1, image, scene.instances, use_mdl=False, final=self._final)
+                mdl.won_share(segmentation.crop.figure, segmentation.crop.window, scene.parts)
+                instance = Instance(id=1, class_name=name, score=1, segmentation=segmentation, box=box, mask=mask)
+                self._describe(image, camera, np.ones((96, 96), np.float32), scene, [instance])
 
     def _check_settings(self, channels: Sequence[str]) -> None:
         if not 0 <= self.min_score <= 1:
@@ -223,23 +227,12 @@ class Pipeline:
             raise InputError(f"expected channels among {list(self._label_map.channel_shapes)}, got {unknown}")
 
 
-def _proposal_stages(models: Sequence[Model], threads: int) -> list[tuple[list[int], ProposalStage]]:
-    """One for each kind of features, with the indices of the models that it serves."""
-    sharing: dict[str, list[int]] = {}
-    for index, model in enumerate(models):
-        sharing.setdefault(features_key(model.extractor), []).append(index)
-    return [
-        (group, ProposalStage(models[group[0]].extractor, [models[k].search for k in group], threads))
-        for group in sharing.values()
-    ]
-
-
 def _log_odds(score: float) -> float:
     score = max(score, MIN_SCORE)
     return math.log(score / (1 - score)) if score < 1 else math.inf
 
 
-def _check_input(image: Array, camera: Camera | None) -> None:
+def _check_input(image: Array, camera: Camera | None, depth: Array | None) -> None:
     if not (isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] == (3,)):
         arrived = f"{image.dtype} {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
         raise InputError(f"expected an image as a uint8 (height, width, 3) BGR array, got {arrived}")
@@ -249,3 +242,7 @@ def _check_input(image: Array, camera: Camera | None) -> None:
             f"expected an image of the calibration's size {camera.size}, got {image.shape[1::-1]}; "
             "use the camera's own calibration"
         )
+    if depth is not None:
+        check_depth(depth, (image.shape[1], image.shape[0]))
+        if camera is None:
+            raise InputError("measured depth needs the camera's calibration, got none")

@@ -10,6 +10,8 @@ from ism_perception.core.arrays import bounding_box, region
 from ism_perception.evaluation.figures import Evaluation
 from ism_perception.nn.mlp import MLP
 from ism_perception.render.traffic import street
+from ism_perception.segmentation.coarse_mask import CoarseMaskHead
+from ism_perception.segmentation.mask_refinement import MaskRefinementHead
 
 
 @pytest.fixture(scope="module")
@@ -38,9 +40,22 @@ def test_rendered_cars_come_back_with_parts_and_metres(pipeline, photos):
     assert found["depth_shape_error_m"] < found["flat_shape_error_m"]
 
 
-@pytest.mark.parametrize("method", [Method(refinement="after"), Method(sharpen=False), Method(refinement="off")])
-def test_the_papers_own_steps_segment_cars_too(car, photos, method):
-    assert figures(Pipeline(car, method=method), photos)["matched_mask_iou"] > 0.6
+@pytest.mark.parametrize("refinement", ["before", "after", "off"])
+def test_the_papers_own_steps_segment_cars_too(car, photos, refinement, monkeypatch):
+    for head, name in (CoarseMaskHead, "probabilities"), (CoarseMaskHead, "value"), (MaskRefinementHead, "__call__"):
+        monkeypatch.delattr(head, name)
+    method = Method(refinement=refinement, sharpen=False)
+    assert figures(Pipeline(car, method=method), photos)["matched_mask_iou"] > (0.4 if refinement == "off" else 0.7)
+
+
+@pytest.mark.parametrize("method", [Method(voting=False), Method(transfer=False), Method(mdl=False)])
+def test_a_step_that_is_left_out_changes_the_masks(car, pipeline, photos, method):
+    image = photos[0].frame.image
+    ablated, whole = Pipeline(car, method=method, min_score=0.01)(image), Pipeline(car, min_score=0.01)(image)
+    assert ablated.detections
+    assert [each.score for each in ablated.detections] != [each.score for each in whole.detections] or (
+        ablated.parts != whole.parts
+    ).any()
 
 
 def test_the_images_and_the_detections_agree(car, photos):
@@ -101,30 +116,36 @@ def test_an_object_of_any_size_is_found(car, photos, scale):
 
 
 def test_a_small_object_gets_the_small_close_up_on_the_full_grid(car, pipeline, photos):
-    for box, detail in ((0, 0, 90, 60), car.small_detail), ((0, 0, 180, 120), car.detail):
+    for box, detail in ((0, 0, 90, 60), car.classes[0].small_detail), ((0, 0, 180, 120), car.classes[0].detail):
         crop = pipeline.close_up(photos[0].frame.image, box)
         assert crop.image.shape[1::-1] == detail.size
-        assert (crop.window.width, crop.window.height) == car.detail.size
+        assert (crop.window.width, crop.window.height) == car.classes[0].detail.size
 
 
 def test_a_close_up_follows_the_pipelines_method(car, pipeline, photos):
     image, box = photos[0].frame.image, photos[0].objects[0].box
-    blunt = Pipeline(car, method=Method(sharpen=False)).crop(image, box).figure
+    blunt = Pipeline(car, method=Method(sharpen=False)).close_up(image, box).figure
     sharp = pipeline.close_up(image, box).figure
     assert np.array_equal(blunt[::2], blunt[1::2])
     assert not np.array_equal(sharp[::2], sharp[1::2])
 
 
 def test_small_close_ups_tell_what_full_ones_do(car, pipeline, photos):
-    both, full = figures(pipeline, photos), figures(Pipeline(replace(car, small_detail=None)), photos)
+    both, full = (
+        figures(pipeline, photos),
+        figures(Pipeline(replace(car, classes=(replace(car.classes[0], small_detail=None),))), photos),
+    )
     assert both != full
     for name in "matched_mask_iou", "part_error", "distance_error":
         assert both[name] == pytest.approx(full[name], abs=0.03)
 
 
-def test_close_ups_with_different_channels_are_refused(car, model):
+def test_close_ups_with_different_channels_are_refused(car):
+    (kind,) = car.classes
+    channels = kind.detail.channels
+    renamed = replace(channels, discrete=(channels.discrete[0], replace(channels.discrete[1], name="zones")))
     with pytest.raises(InputError, match="same channels"):
-        replace(car, small_detail=model.detail)
+        replace(kind, small_detail=replace(kind.small_detail, channels=renamed))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 700), (700, 3), (37, 53)])
@@ -171,11 +192,12 @@ def test_a_mistyped_method_is_refused():
 
 
 def test_a_model_whose_stages_do_not_fit_is_refused(car):
-    network = MLP((np.zeros((7, 5), np.float32),), (np.zeros(5, np.float32),))
+    outputs = car.verifier.network.outputs
+    network = MLP((np.zeros((7, outputs), np.float32),), (np.zeros(outputs, np.float32),))
     with pytest.raises(InputError, match="do not fit"):
         Pipeline(replace(car, verifier=replace(car.verifier, network=network)))
 
 
 def test_a_missing_model_is_named_with_the_bundled_ones():
-    with pytest.raises(InputError, match=r"lorry: no such model.*\(car\)"):
+    with pytest.raises(InputError, match=r"lorry: no such model.*\(traffic, car"):
         Model.load("lorry")

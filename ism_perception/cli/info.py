@@ -45,22 +45,24 @@ def held_back(model: "Model") -> str:
 
 
 def _contents(model: "Model") -> dict[str, Any]:
-    from ism_perception.describe.description import Description
     from ism_perception.features.extractors import LearnedFeatures
 
     backbone = model.extractor.backbone if isinstance(model.extractor, LearnedFeatures) else None
-    description, codebooks = Description.of(model), (model.search.codebook, model.detail.codebook)
+    several = len(model.classes) > 1
+    codebooks = [model.search.codebook, *(kind.detail.codebook for kind in model.classes)]
+    description = model.description
+    names, classifiers = (description.names, description.classifiers) if description else ((), ())
+    views = {kind.name: [len(shape.mean) for shape in kind.outlines.shapes] for kind in model.classes}
     return {
+        "classes": model.class_names,
         "parts": model.part_names[1:],
         "further_channels": model.channel_names,
-        "gives_distance": model.metric is not None,
-        "gives_heading": model.metric is not None and model.metric.pose is not None,
-        "min_height": model.min_height,
-        "landmarks_of_each_view": [len(shape.mean) for shape in model.outlines.shapes],
-        "named_landmarks": sorted({name for names in description.names for name in names if name}),
-        "descriptive_classes": sorted(
-            {label for classifier in description.classifiers if classifier for label in classifier.labels}
-        ),
+        "gives_distance": all(kind.metric is not None for kind in model.classes),
+        "gives_heading": all(kind.metric is not None and kind.metric.pose is not None for kind in model.classes),
+        "min_height": {kind.name: kind.min_height for kind in model.classes} if several else model.min_height,
+        "landmarks_of_each_view": views if several else views[model.name],
+        "named_landmarks": sorted({name for view in names for name in view if name}),
+        "descriptive_classes": sorted({label for each in classifiers if each for label in each.labels}),
         "codebook_words": sum(len(codebook.words) for codebook in codebooks),
         "occurrences": sum(len(codebook.occurrences.words) for codebook in codebooks),
         "backbone": backbone and backbone.hub_id,

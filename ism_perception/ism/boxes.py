@@ -1,4 +1,4 @@
-"""What both verifiers do with (N, 4) float32 boxes: correct them, keep them in the image, and drop repeats."""
+"""What both verifiers do with (N, 4) float32 boxes: correct them, keep them in the image, and suppress repeats."""
 
 import numpy as np
 
@@ -13,11 +13,11 @@ def box_corrections(boxes: Array, true_boxes: Array) -> Array:
 
 @kernel
 def corrected(boxes: Array, answers: Array, width: int, height: int) -> Array:
-    """Apply the corrections in a verifier's (N, 5) answers, as far as an image of that size allows."""
+    """Apply the corrections that end a verifier's (N, K + 4) answers, as far as an image of that size allows."""
     moved = np.empty_like(boxes)
     for n in range(len(boxes)):
         for side in range(4):
-            moved[n, side] = boxes[n, side] + (boxes[n, side | 2] - boxes[n, side & 1]) / 10 * answers[n, 1 + side]
+            moved[n, side] = boxes[n, side] + (boxes[n, side | 2] - boxes[n, side & 1]) / 10 * answers[n, side - 4]
     return clipped(moved, width, height)
 
 

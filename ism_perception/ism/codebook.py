@@ -1,6 +1,6 @@
 """The codebook of local appearances, and where on objects each of its words occurs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -55,6 +55,21 @@ class Occurrences:
         plausible = count and self.sizes.min() >= 1 and self.sizes.max() < 1e4 and abs(self.offsets).max() < 10
         if not (plausible and self.weights.min() > 0 and (np.diff(self.words) >= 0).all() and self.spacing in (1, 2)):
             raise InputError("expected occurrences in order of their words, with positive sizes and weights")
+
+    @property
+    def figure_only(self) -> bool:
+        """Whether the patches hold nothing but figure and ground, as in a search for several classes."""
+        return (self.labels.shape[3], self.values.shape[3]) == (2, 0)
+
+    def with_planes(self, labels: int, values: int) -> "Occurrences":
+        """With patches of so many planes. Those that are added say nothing."""
+        if (labels, values) == (self.labels.shape[3], self.values.shape[3]):
+            return self
+
+        def grown(patches: Array, planes: int) -> Array:
+            return np.pad(patches, [(0, 0)] * 3 + [(0, planes - patches.shape[3])])
+
+        return replace(self, labels=grown(self.labels, labels), values=grown(self.values, values))
 
     @cached_property
     def poses(self) -> Array:

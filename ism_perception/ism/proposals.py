@@ -1,7 +1,8 @@
-"""The proposal stage: finds the hypotheses of one or more models, with one pass of the backbone for all."""
+"""The proposal stage: finds the hypotheses of one or more searches, with one pass of the backbone for all."""
 
+import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,10 +14,25 @@ from ism_perception.errors import InputError
 from ism_perception.features.describer import Describer
 from ism_perception.features.extractors import STRIDE, Extractor, LearnedFeatures
 from ism_perception.features.pyramid import OCTAVE, in_tiles, pyramid
-from ism_perception.ism.search import Hypothesis, Search, vote
+from ism_perception.ism.search import Hypothesis, Search, sliding_windows, vote
 
+MAX_HYPOTHESES = 5000
 _HEIGHT_TOLERANCE = 0.65  # A hypothesis's box is an estimate, so one that is a little too short still counts.
-_MAX_HYPOTHESES = 300
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Request:
+    """What one search is asked for."""
+
+    wanted: Array
+    """(K,) booleans: the classes."""
+    min_height: float
+    """Of an object, in pixels."""
+    min_size: float
+    """The root of the area of the smallest object's box, in pixels."""
+    min_log_odds: float
 
 
 class ProposalStage:
@@ -28,37 +44,33 @@ class ProposalStage:
         self._describe = Describer(extractor, heads=heads, threads=threads)
 
     def __call__(
-        self,
-        image: Array,
-        min_heights: Sequence[float],
-        aspects: Sequence[float],
-        min_log_odds: float,
-        watch: Stopwatch,
+        self, image: Array, requests: Sequence[Request], watch: Stopwatch, *, voting: bool = True
     ) -> list[list[Hypothesis]]:
-        """For each search, with its least height and its aspect, its hypotheses in order of falling score."""
-        scale = max(OCTAVE[0] / (height * aspect**0.5) for height, aspect in zip(min_heights, aspects, strict=True))
+        """For each search, its hypotheses in order of falling score. Without `voting`, they are sliding windows."""
+        smallest = min(requests, key=lambda request: request.min_size)
+        scale = OCTAVE[0] / smallest.min_size
         if scale > 1.5 and image.shape[0] * image.shape[1] * scale**2 > MAX_PIXELS:
             raise InputError(
-                f"objects of {min(min_heights)} px in a {image.shape[1]}x{image.shape[0]} frame need more than "
+                f"objects of {smallest.min_height} px in a {image.shape[1]}x{image.shape[0]} frame need more than "
                 f"{MAX_PIXELS} pixels of search; raise the least height or shrink the frame"
             )
         levels = pyramid(image, scale)
         projected = [in_tiles(self._describe, level.image) for level in levels]
         watch.lap("features")
         found = []
-        for k, search in enumerate(self._searches):
-            pyramid_votes = [
-                vote(self._extractor, search.codebook, *pair)
-                for pair in zip(levels, (p[k] for p in projected), strict=True)
+        for k, (search, request) in enumerate(zip(self._searches, requests, strict=True)):
+            votes = [
+                vote(self._extractor, search.codebook, level, maps[k])
+                for level, maps in zip(levels, projected, strict=True)
             ]
             watch.lap("voting")
-            hypotheses = search.hypotheses(pyramid_votes, min_log_odds)
-            tall = [
-                hypothesis
-                for hypothesis in hypotheses
-                if hypothesis.box[3] - hypothesis.box[1] >= _HEIGHT_TOLERANCE * min_heights[k]
-            ]
-            found.append(tall[:_MAX_HYPOTHESES])
+            votes = votes if voting else [sliding_windows(level_votes) for level_votes in votes]
+            shortest = _HEIGHT_TOLERANCE * request.min_height
+            hypotheses = search.hypotheses(votes, request.wanted, request.min_log_odds)
+            hypotheses = [each for each in hypotheses if each.box[3] - each.box[1] >= shortest]
+            if len(hypotheses) > MAX_HYPOTHESES:
+                logger.warning("a frame has %d hypotheses; only the best %d count", len(hypotheses), MAX_HYPOTHESES)
+            found.append(hypotheses[:MAX_HYPOTHESES])
             watch.lap("verification")
         return found
 
@@ -69,8 +81,8 @@ class ProposalStage:
             level_votes = replace(
                 vote(self._extractor, search.codebook, level, projected), poses=np.full((1, 4), 2, np.float32)
             )
-            hypothesis = search.hypotheses([level_votes], -np.inf)[0]
-            search.support(hypothesis, Window.around(hypothesis.box, (32, 32)))
+            hypothesis = search.hypotheses([level_votes], np.ones(search.class_count, bool), -np.inf)[0]
+            hypothesis.support(search.codebook.occurrences, Window.around(hypothesis.box, (32, 32)))
             yield hypothesis
 
 

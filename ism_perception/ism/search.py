@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ism_perception.core.arrays import Array
 from ism_perception.core.roi import Window
+from ism_perception.errors import InputError
 from ism_perception.features.extractors import STRIDE, Extractor
 from ism_perception.features.pyramid import OCTAVE, Level
-from ism_perception.features.sampling import pool, scale_to_unit
+from ism_perception.features.sampling import cell_points, pool, scale_to_unit
 from ism_perception.ism.boxes import clipped, corrected, non_maximum_suppression
-from ism_perception.ism.codebook import Codebook, Matches
+from ism_perception.ism.classes import wanted_log_odds
+from ism_perception.ism.codebook import Codebook, Matches, Occurrences
 from ism_perception.ism.modes import VotingSpace, pose_boxes
 from ism_perception.ism.voting import Features, cast_votes
 from ism_perception.jit.kernels import kernel
@@ -22,7 +24,7 @@ _MIN_PRIOR = 1 / (1 + math.exp(2))  # Features that are less likely to lie on an
 _MIN_DENSITY = 0.008
 _GRID = 6
 _CONTEXT = 0.1  # The verifier also sees this share of the box's sides around it.
-_NMS_IOU = 0.5
+_NMS_IOU = 0.65
 _GEOMETRY = 6
 
 
@@ -53,50 +55,62 @@ class Hypothesis:
     box: Array
     """(4,) in the frame."""
     log_odds: float
+    """That it shows one of the classes that are wanted."""
+    logits: Array
+    """(K,) the search's log-odds of each class against background."""
+    class_index: int = 0
+    """Set by the second verifier."""
     level_votes: LevelVotes
     pose: Array
-    """(4,) the mode that it came from, in that level_votes's level."""
+    """(4,) the mode that it came from, in that level."""
+
+    def support(self, occurrences: Occurrences, window: Window) -> Matches:
+        """The votes that made it, back-projected into its ROI crop. `occurrences` are the search's."""
+        space, (across, down, _, _) = self.level_votes.space, self.level_votes.level.scale.tolist()
+        chosen, votes, (dx, dy) = space.supporters(self.pose), space.votes, window.step
+        placing = window.x0 * across, window.y0 * down, dx * across, dy * down
+        return Matches(occurrences, *_placed(votes.occurrences, votes.points, votes.weights, chosen, *placing))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Search:
-    """The part of a model that finds hypotheses."""
+    """The part of a model that finds hypotheses, of all its classes at once."""
 
     codebook: Codebook
     verifier: MLP
-    """From `LevelVotes.evidence` to the log-odds of an object, and the correction of each side of its box."""
+    """From `LevelVotes.evidence` to each class's log-odds against background, and the correction of each side."""
 
     def __post_init__(self) -> None:
-        self.verifier.check(inputs=_GRID**2 * self.codebook.projection.outputs + _GEOMETRY, outputs=5)
+        self.verifier.check(inputs=_GRID**2 * self.codebook.projection.outputs + _GEOMETRY)
+        if self.class_count < 1:
+            raise InputError(f"expected a verifier of at least 5 outputs, got {self.verifier.outputs}")
 
-    def hypotheses(self, pyramid_votes: Sequence[LevelVotes], min_log_odds: float) -> list[Hypothesis]:
-        """The modes that pass the verifier, in order of falling score, without repeats of one box."""
+    @property
+    def class_count(self) -> int:
+        return self.verifier.outputs - 4
+
+    def hypotheses(self, pyramid_votes: Sequence[LevelVotes], wanted: Array, min_log_odds: float) -> list[Hypothesis]:
+        """The modes that the verifier takes for a class in the (K,) mask `wanted`, in order of falling score."""
         found = []
-        for level_votes in (level_votes for level_votes in pyramid_votes if len(level_votes.poses)):
-            boxes = clipped(pose_boxes(level_votes.poses), *level_votes.size)
-            for _ in range(2):  # The second look is at the corrected box.
-                answers = self.verifier(level_votes.evidence(boxes))
-                boxes = corrected(boxes, answers, *level_votes.size)
+        for votes in pyramid_votes:
+            if not len(votes.poses):
+                continue
+            boxes = clipped(pose_boxes(votes.poses), *votes.size)
+            for _ in range(2):  # The second pass is at the corrected box.
+                answers = self.verifier(votes.evidence(boxes))
+                boxes = corrected(boxes, answers, *votes.size)
+            log_odds, boxes = wanted_log_odds(answers, wanted), boxes / votes.level.scale
             found += [
                 Hypothesis(
-                    box=boxes[k] / level_votes.level.scale,
-                    log_odds=log_odds,
-                    level_votes=level_votes,
-                    pose=level_votes.poses[k],
+                    box=boxes[k],
+                    log_odds=log_odds.item(k),
+                    logits=answers[k, :-4],
+                    level_votes=votes,
+                    pose=votes.poses[k],
                 )
-                for k, log_odds in enumerate(answers[:, 0].tolist())
-                if log_odds >= min_log_odds
+                for k in np.flatnonzero(log_odds >= min_log_odds).tolist()
             ]
         return suppressed(found, _NMS_IOU)
-
-    def support(self, hypothesis: Hypothesis, window: Window) -> Matches:
-        """The votes that made `hypothesis`, back-projected into its ROI crop."""
-        space, (across, down, _, _) = hypothesis.level_votes.space, hypothesis.level_votes.level.scale.tolist()
-        chosen, votes, (dx, dy) = space.supporters(hypothesis.pose), space.votes, window.step
-        placing = window.x0 * across, window.y0 * down, dx * across, dy * down
-        return Matches(
-            self.codebook.occurrences, *_placed(votes.occurrences, votes.points, votes.weights, chosen, *placing)
-        )
 
 
 def vote(extractor: Extractor, codebook: Codebook, level: Level, projected: Array) -> LevelVotes:
@@ -109,6 +123,15 @@ def vote(extractor: Extractor, codebook: Codebook, level: Level, projected: Arra
         features = Features(interest[0], described[:, :-1].copy(), described[:, -1].copy())
     space = VotingSpace(cast_votes(features, codebook), level.image.shape[1], level.image.shape[0])
     return LevelVotes(level, cells, space, space.modes(_MIN_DENSITY)[0])
+
+
+def sliding_windows(level_votes: LevelVotes) -> LevelVotes:
+    """The level with a square window at every second cell in place of the modes, to measure what voting adds."""
+    rows, columns = level_votes.cells.shape[:2]
+    centres = cell_points((-(-rows // 2), -(-columns // 2)), 2 * STRIDE)
+    return replace(
+        level_votes, poses=np.c_[centres, np.tile((np.log(OCTAVE).mean(), 0), (len(centres), 1))].astype(np.float32)
+    )
 
 
 def suppressed(hypotheses: Sequence[Hypothesis], iou: float) -> list[Hypothesis]:

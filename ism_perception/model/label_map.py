@@ -4,26 +4,27 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ism_perception.annotation import BACKGROUND, PARTS
+from ism_perception.annotation import BACKGROUND
 from ism_perception.core.scene import Scene
 from ism_perception.errors import InputError
-from ism_perception.model import Model
+from ism_perception.model.model import named_parts
+from ism_perception.model.object_class import ObjectClass
 
 
 class LabelMap:
     """Each class has part values of its own. Further channels of the same name are shared."""
 
-    def __init__(self, models: Sequence[Model]) -> None:
+    def __init__(self, classes: Sequence[ObjectClass]) -> None:
         self.part_names: tuple[str, ...] = (BACKGROUND,)
         self.first_parts: dict[str, int] = {}
         self.channel_labels: dict[str, tuple[str, ...]] = {}
         self.channel_shapes: dict[str, tuple[int, ...]] = {}
-        for model in models:
-            if model.name in self.first_parts:
-                raise InputError(f"expected models with different names, got {model.name!r} twice")
-            self.first_parts[model.name], prefix = len(self.part_names), f"{model.name}/" * (len(models) > 1)
-            self.part_names += tuple(name if name == model.name else prefix + name for name in model.part_names[1:])
-            self._add_channels(model)
+        for kind in classes:
+            if kind.name in self.first_parts:
+                raise InputError(f"expected classes with different names, got {kind.name!r} twice")
+            self.first_parts[kind.name] = len(self.part_names)
+            self.part_names += named_parts(kind, len(classes) > 1)
+            self._add_channels(kind)
         if clashes := sorted(self.channel_labels.keys() & self.channel_shapes.keys()):
             raise InputError(f"channels {clashes}: expected one kind in all the models, got discrete and continuous")
         if max(map(len, (self.part_names, *self.channel_labels.values()))) > 255:
@@ -49,13 +50,12 @@ class LabelMap:
             channel_labels=self.channel_labels,
         )
 
-    def _add_channels(self, model: Model) -> None:
-        for discrete in (channel for channel in model.detail.channels.discrete[1:] if channel.name != PARTS):
-            known = self.channel_labels.get(discrete.name, (BACKGROUND,))
-            self.channel_labels[discrete.name] = tuple(dict.fromkeys((*known, *discrete.labels)))
-        for continuous in (
-            continuou for continuou in model.detail.channels.continuous if continuou.name in model.channel_names
-        ):
-            shape = (len(continuous.low),) if len(continuous.low) > 1 else ()
-            if self.channel_shapes.setdefault(continuous.name, shape) != shape:
-                raise InputError(f"channel {continuous.name!r}: expected the same components in all the models")
+    def _add_channels(self, kind: ObjectClass) -> None:
+        for discrete in kind.detail.channels.discrete:
+            if discrete.name in kind.channel_names:
+                known = self.channel_labels.get(discrete.name, (BACKGROUND,))
+                self.channel_labels[discrete.name] = tuple(dict.fromkeys((*known, *discrete.labels)))
+        for channel in kind.detail.channels.continuous:
+            shape = (len(channel.low),) if len(channel.low) > 1 else ()
+            if channel.name in kind.channel_names and self.channel_shapes.setdefault(channel.name, shape) != shape:
+                raise InputError(f"channel {channel.name!r}: expected the same components in all the models")

@@ -5,8 +5,9 @@ import json
 import struct
 import sys
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -21,7 +22,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 2**30
 """The most that a file may hold, packed or unpacked."""
 MAX_JSON_BYTES = 2**21
@@ -33,6 +34,8 @@ _SIGNATURE = struct.pack("<II", 0x184D2A50, _HEADER.size - 8) + b"ism_perception
 _JSON = "json"
 
 Value = TypeVar("Value")
+Migration = Callable[[Any, int], Any]
+"""From the JSON of a file and its format to the JSON of today's."""
 
 
 def write(path: str | Path, value: object) -> None:
@@ -51,24 +54,24 @@ def write(path: str | Path, value: object) -> None:
         temporary.write_bytes(_HEADER.pack(*fields, _checksum(fields, packed)) + packed)
 
 
-def read(path: str | Path, cls: type[Value]) -> Value:
+def read(path: str | Path, cls: type[Value], migrate: Migration | None = None) -> Value:
     """Load a `cls` from a file that need not be trusted. Any fault in it is an `InputError` that names the file."""
     try:
-        content = _unpack(Path(path))
+        content, version = _unpack(Path(path))
     except OSError as error:
         raise InputError(f"{path}: cannot read the model ({error.strerror}); check the path") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     try:
-        return _parse(content, cls)
+        return _parse(content, cls, version, migrate)
     except InputError as error:
         printable = "".join(letter if letter.isprintable() else " " for letter in str(error)[:1000])
         cause = textwrap.shorten(printable, 400)
         raise InputError(f"{path}: not a valid model ({cause}); train it again with `ism train`") from error
 
 
-def _unpack(path: Path) -> bytes:
-    """The content of a file whose header and checksum are right."""
+def _unpack(path: Path) -> tuple[bytes, int]:
+    """The content and the format of a file whose header and checksum are right."""
     size = path.stat().st_size
     if not path.is_file():
         raise InputError("expected a model file, got a folder or a device; name the .ism file")
@@ -97,7 +100,7 @@ def _unpack(path: Path) -> bytes:
         raise InputError(f"the model cannot be unpacked ({error}); train it again with `ism train`") from error
     if len(content) != content_size or not decompressor.eof or decompressor.unused_data:
         raise InputError(f"the model does not unpack to the {content_size} bytes that it states; train it again")
-    return content
+    return content, version
 
 
 def _check_sizes(packed: int, unpacked: int) -> None:
@@ -117,7 +120,7 @@ def _checksum(fields: tuple[bytes, int, int, int], packed: bytes) -> bytes:
     return digest.digest()
 
 
-def _parse(content: bytes, cls: type[Value]) -> Value:
+def _parse(content: bytes, cls: type[Value], version: int = FORMAT, migrate: Migration | None = None) -> Value:
     if int.from_bytes(content[:8], "little") > MAX_JSON_BYTES:
         raise InputError(f"expected an index of arrays of at most {MAX_JSON_BYTES} bytes")
     try:
@@ -132,7 +135,7 @@ def _parse(content: bytes, cls: type[Value]) -> Value:
     for name, array in arrays.items():
         if array.dtype.kind not in "biuf" or (array.dtype == bool and array.view(np.uint8).max(initial=0) > 1):
             raise InputError(f"expected real numbers or booleans in array {name!r}")
-    value = from_tree(tree, cls, arrays, cls.__name__)
+    value = from_tree(migrate(tree, version) if migrate else tree, cls, arrays, cls.__name__)
     if arrays:
         raise InputError(f"expected a field for every array, got {len(arrays)} arrays without one")
     return value

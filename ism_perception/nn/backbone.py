@@ -1,4 +1,4 @@
-"""The frozen ImageNet network: where its weights come from, and its graph."""
+"""The frozen network: where its weights come from, and its graph."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from ism_perception.core.arrays import Array
 from ism_perception.errors import InputError
 from ism_perception.nn.graph import Graph
 from ism_perception.nn.mobilenet import GREY, fold, geometry, walk
-from ism_perception.nn.quantisation import IntegerLayer, Statistics, measure, quantise, steps_of
+from ism_perception.nn.quantisation import IntegerLayer, Statistics, quantise, steps_of
 from ism_perception.nn.stem import stem_weights
 
 WEIGHTS_FILE = "model.safetensors"
@@ -22,12 +22,14 @@ UNIT = 1 / 16
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Backbone:
-    """MobileNetV4-Conv-Small in 8-bit integers. Until it is fetched it has no `layers`, and only names its weights."""
+    """MobileNetV4-Conv-Small in 8-bit integers. A format-1 file may lack the `layers`, and only name them."""
 
     hub_id: str
+    """The weights that it is, or was tuned from."""
     sha256: str
+    """Of its floating-point weights."""
     statistics: dict[str, Statistics]
-    """What fixes the quantisation; measured when the weights are first fetched."""
+    """What fixes the quantisation."""
     layers: dict[str, IntegerLayer]
 
     def fetched(self, folder: Path | None = None, *, download: bool = True) -> "Backbone":
@@ -42,9 +44,7 @@ class Backbone:
         content = path.read_bytes()
         if (digest := hashlib.sha256(content).hexdigest()) != self.sha256:
             raise InputError(f"{path}: expected {self.hub_id} with SHA-256 {self.sha256}, got {digest}; fetch it again")
-        layers = fold(load(content))
-        statistics = self.statistics or measure(layers)
-        return replace(self, statistics=statistics, layers=quantise(layers, statistics))
+        return replace(self, layers=quantise(fold(load(content)), self.statistics))
 
     def _from_hub(self, download: bool) -> Path:
         from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
@@ -54,7 +54,7 @@ class Backbone:
         if isinstance(cached := try_to_load_from_cache(self.hub_id, WEIGHTS_FILE), str):
             return Path(cached)
         advice = (
-            f"the backbone {self.hub_id} is not on this machine; run `ism prepare` with a network, or copy "
+            f"the backbone {self.hub_id} is not on this machine; load the model once with a network, or copy "
             f"{WEIGHTS_FILE} from https://huggingface.co/{self.hub_id} into a folder and name that as the backbone"
         )
         if not download:

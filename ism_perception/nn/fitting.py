@@ -87,10 +87,10 @@ def fit(
     return MLP(tuple(weights.copy() for weights, _ in layers), tuple(bias.copy() for _, bias in layers))
 
 
-def log_odds_of(network: MLP) -> MLP:
-    """A network whose first group has two labels, with their logits made into one number: the second's log-odds."""
+def log_odds_of(network: MLP, labels: int = 2) -> MLP:
+    """A network whose first group has so many `labels`, with the log-odds of each against the first in their place."""
     difference = np.eye(network.outputs, network.outputs - 1, -1)
-    difference[0, 0] = -1
+    difference[0, : labels - 1] = -1
     return network.followed_by(difference, np.zeros(network.outputs - 1))
 
 

@@ -4,22 +4,21 @@ Each channel has a step of its own, folded into the weights around it. Weights t
 processors without a wide multiply-add cannot saturate, and all processors give the same result.
 """
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from ism_perception.core.arrays import Array
-from ism_perception.nn.dead_leaves import dead_leaves
 from ism_perception.nn.graph import Graph
 from ism_perception.nn.mobilenet import GREY, geometry, walk
 
 Layers = dict[str, tuple[Array, Array]]
 
 _HEADROOM = 1.1
-_MIN_RANGE = 1.0  # of a layer's median: a channel that dead-leaves images hardly woke may wake on a photo
-_CARDS = 48
+_MIN_RANGE = 0.6  # of a layer's median: a channel that hardly woke on the measured images may wake on others
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -63,21 +62,20 @@ def floating_point(layers: Layers) -> Callable[[Array], dict[str, Array]]:
     return run
 
 
-def measure(layers: Layers) -> dict[str, Statistics]:
-    """Statistics on dead-leaves images. They are rounded coarsely, so that every machine arrives at the same ones."""
+def measure(layers: Layers, images: Iterable[Array]) -> dict[str, Statistics]:
+    """Statistics on BGR images. They are rounded coarsely, so that every machine arrives at the same ones."""
     run = floating_point(layers)
     greatest: dict[str, Array] = {}
-    means: dict[str, Array] = {}
-    for card in dead_leaves(_CARDS, (160, 128)):
-        for name, output in run(card).items():
+    means: dict[str, list[Array]] = defaultdict(list)
+    for image in images:
+        for name, output in run(image).items():
             greatest[name] = np.maximum(greatest.get(name, 0), abs(output).max((1, 2)))
-            means[name] = means.get(name, 0) + output.mean((1, 2)) / _CARDS
+            means[name].append(output.mean((1, 2)))
     statistics = {}
     for name, top in greatest.items():
-        top = 2 ** (np.ceil(4 * np.log2(np.maximum(top, _MIN_RANGE * np.median(top[top > 0])))) / 4)
-        statistics[name] = Statistics(
-            greatest=top.astype(np.float16), mean=(np.round(16 * means[name] / top) * top / 16).astype(np.float16)
-        )
+        top = 2 ** (np.round(8 * np.log2(np.maximum(top, _MIN_RANGE * np.median(top[top > 0])))) / 8)
+        mean = np.round(64 * np.mean(means[name], axis=0) / top) * top / 64
+        statistics[name] = Statistics(greatest=top.astype(np.float16), mean=mean.astype(np.float16))
     return statistics
 
 

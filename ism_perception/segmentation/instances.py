@@ -1,21 +1,30 @@
-"""Shares out a frame's pixels among its hypotheses."""
+"""Shares out a frame's pixels among its hypotheses.
+
+Overlapping hypotheses compete for each pixel by their own p(figure), eq. 3. One that is likelier false than true
+takes only the pixels that are left, so a threshold never changes the instances above it.
+"""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ism_perception.core.arrays import Array, Box
+import numpy as np
+
+from ism_perception.core.arrays import Array, Box, bounding_box, region
 from ism_perception.ism import mdl
-from ism_perception.segmentation.regions import assign_free
 from ism_perception.segmentation.segmenter import Segmentation
+
+_COMPETING_LOG_ODDS = 0.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Candidate:
     """A hypothesis that has passed both verifiers, with its segmentation."""
 
-    class_index: int
+    class_name: str
     log_odds: float
+    box: Array
+    """(4,) as the verifier gives it."""
     segmentation: Segmentation
 
 
@@ -24,12 +33,17 @@ class Instance:
     """A hypothesis that MDL has accepted, and the pixels that it has won."""
 
     id: int
-    class_index: int
+    class_name: str
     score: float
     segmentation: Segmentation
     box: Box
     mask: Array
     """Box-sized booleans."""
+
+
+def lowest_rival(min_log_odds: float) -> float:
+    """The log-odds down to which candidates are needed, for instances from `min_log_odds` up."""
+    return min(min_log_odds, _COMPETING_LOG_ODDS)
 
 
 def accept(
@@ -45,19 +59,36 @@ def accept(
 
     `final` gives the segmentation of a candidate once it is accepted.
     """
+    held, size = np.zeros(owners.shape, np.uint8), (image.shape[1], image.shape[0])
 
-    def free_share(index: int) -> float:
+    def won_share(index: int) -> float:
         crop = candidates[index].segmentation.crop
-        return mdl.unexplained(crop.figure, crop.window, owners) if use_mdl else 1.0
+        return mdl.won_share(crop.figure, crop.window, held) if use_mdl else 1.0
 
+    accepted: list[tuple[Candidate, Segmentation, float, Box]] = []
+    ranking = [candidate.log_odds for candidate in candidates]
+    for index, log_odds in mdl.select(ranking, won_share, lowest_rival(min_log_odds)):
+        segmentation = final(candidates[index])
+        crop, area = segmentation.crop, segmentation.crop.window.covered(size)
+        figure, competes = segmentation.labels(slice(0, 2), image, area), use_mdl and log_odds >= _COMPETING_LOG_ODDS
+        mdl.take_pixels(figure, area, crop.figure, crop.window, owners, held, len(accepted) + 1, competes)
+        accepted.append((candidates[index], segmentation, log_odds, area))
     instances: list[Instance] = []
-    for index, log_odds in mdl.select([candidate.log_odds for candidate in candidates], free_share, min_log_odds):
-        segmentation, id = final(candidates[index]), len(instances) + 1
-        x0, y0, _, _ = area = segmentation.crop.window.covered((image.shape[1], image.shape[0]))
-        box, mask = assign_free(segmentation.labels(slice(0, 2), image, area), x0, y0, owners, id)
-        if mask.size:
-            score, kind = 1 / (1 + math.exp(-log_odds)), candidates[index].class_index
+    for rank, (candidate, segmentation, log_odds, area) in enumerate(accepted, 1):
+        won = owners[region(area)] == rank
+        x0, y0, x1, y1 = inner = bounding_box(won)
+        id = len(instances) + 1 if x1 > x0 and log_odds >= min_log_odds else 0
+        if id != rank:
+            owners[region(area)][won] = id
+        if id:
             instances.append(
-                Instance(id=id, class_index=kind, score=score, segmentation=segmentation, box=box, mask=mask)
+                Instance(
+                    id=id,
+                    class_name=candidate.class_name,
+                    score=1 / (1 + math.exp(-log_odds)),
+                    segmentation=segmentation,
+                    box=(area[0] + x0, area[1] + y0, area[0] + x1, area[1] + y1),
+                    mask=won[region(inner)].copy(),
+                )
             )
     return instances

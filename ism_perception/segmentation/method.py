@@ -20,7 +20,11 @@ class Method:
     penalty: float = 0.9
     """The factor on a vote that refinement adds."""
     mdl: bool = True
-    """Whether a hypothesis loses score for the pixels that a better one explains."""
+    """Whether hypotheses compete for pixels, and lose score for those that they do not win."""
+    voting: bool = True
+    """Whether hypotheses are the modes of the votes. If not, they are sliding windows."""
+    transfer: bool = True
+    """Whether the occurrences' patches are transferred. If not, the coarse mask head's answer takes their place."""
     s_n: float = S_N
     """How far an annotation patch reaches (eq. 5), in feature sizes."""
     parabola: bool = True

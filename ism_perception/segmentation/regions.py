@@ -2,25 +2,8 @@
 
 import numpy as np
 
-from ism_perception.core.arrays import Array, Box
+from ism_perception.core.arrays import Array
 from ism_perception.jit.kernels import kernel
-
-
-@kernel
-def assign_free(figure: Array, x0: int, y0: int, instances: Array, id: int) -> tuple[Box, Array]:
-    """Give `id` to the free pixels under a 0-or-1 `figure` whose corner is at (x0, y0). Returns their box and mask."""
-    rows, columns = figure.shape
-    won, across, down = np.empty((rows, columns), np.uint8), np.zeros(columns, np.uint8), np.zeros(rows, np.uint8)
-    for row in range(rows):
-        owners, some = instances[y0 + row, x0 : x0 + columns], np.uint8(0)
-        for column in range(columns):
-            is_won = won[row, column] = np.uint8(figure[row, column] & (owners[column] == 0))
-            owners[column] = id if is_won else owners[column]
-            across[column], some = across[column] | is_won, np.uint8(some | is_won)
-        down[row] = some
-    xs, ys = np.flatnonzero(across), np.flatnonzero(down)
-    left, top, right, bottom = (xs[0], ys[0], xs[-1] + 1, ys[-1] + 1) if len(xs) else (0, 0, 0, 0)
-    return (x0 + left, y0 + top, x0 + right, y0 + bottom), won[top:bottom, left:right].copy().view(np.bool_)
 
 
 @kernel

@@ -39,7 +39,9 @@ class Segmentation:
     def values(self, index: int, box: Box, method: Method) -> Array:
         """(box height, box width, components) float32: continuous channel `index` in a box of the frame."""
         model, channels = self.features.model, self.features.model.channels
-        cells = transfer_values(self.support, channels, index, model.size, method.s_n, method.parabola)
+        cells = transfer_values(
+            self.support if method.transfer else [], channels, index, model.size, method.s_n, method.parabola
+        )
         if method.sharpen and channels.continuous[index].name in model.gist.values:
             coarse = model.gist.value(self.features.pooled, channels, index, *cells.shape[:2])
             cells = coarse if np.isnan(cells[0, 0, 0]) else cells + _COARSE_SHARE * (coarse - cells)
@@ -86,6 +88,8 @@ class Segmenter:
             supports = [[*first, more] for first, more in zip(votes, refined, strict=True)]
         transferred = [
             transfer_labels(support, roi.model.channels, roi.model.size, method.s_n)
+            if method.transfer
+            else _coarse(roi)
             for roi, support in zip(rois, supports, strict=True)
         ]
         if method.sharpen:
@@ -111,12 +115,14 @@ class Segmenter:
         return Segmentation(crop=crop, features=roi, support=support, probabilities=probabilities)
 
 
+def _coarse(roi: RoiFeatures) -> Array:
+    width, height = roi.model.size
+    return roi.model.gist.probabilities(roi.pooled, roi.model.channels, height // FINE_STRIDE, width // FINE_STRIDE)
+
+
 def _apply_mask_heads(rois: Sequence[RoiFeatures], transferred: Sequence[Array]) -> list[Array]:
     """Each ROI's label probabilities at twice the resolution of the `transferred` ones."""
-    coarse_masks = [
-        roi.model.gist.probabilities(roi.pooled, roi.model.channels, *labels.shape[:2])
-        for roi, labels in zip(rois, transferred, strict=True)
-    ]
+    coarse_masks = [_coarse(roi) for roi in rois]
     refined = []
     for roi, labels, coarse in zip(rois, transferred, coarse_masks, strict=True):
         planes = roi.model.channels.label_planes

@@ -1,5 +1,7 @@
 """A few dozen photos become thousands of views: moved, mirrored, relit, cut off and partly hidden."""
 
+import copy
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,13 +12,28 @@ from ism_perception.annotation import DEPTH, AnnotatedImage, AnnotatedObject
 from ism_perception.core.arrays import Array, bounding_box, region
 from ism_perception.core.frame import Frame
 from ism_perception.errors import InputError
-from ism_perception.training.warping import affine, boxes_of, cover, footprint, size_of, warp, warp_object, warp_pixels
+from ism_perception.training.photometric import degraded, relit
+from ism_perception.training.warping import (
+    affine,
+    area,
+    boxes_of,
+    cover,
+    footprint,
+    size_of,
+    trimmed,
+    warp,
+    warp_object,
+    warp_pixels,
+)
 
 CUTS = (1, 0), (-1, 0), (0, -1), (1, -1), (-1, -1)
 """The ways in which a frame commonly cuts an object off: the direction in which its border moves in."""
 
 _MIN_SIZE = 20  # A smaller object is seldom the subject of a view.
 _MAX_ENLARGEMENT = 1.7
+_DEGRADED_SHARE = 0.25
+_IN_FRONT = (1, 0.35, 0), (1.5, 1.3, 0.45)  # The range of a neighbour's size, and of its place across and down.
+_BEHIND = (0.65, 0.3, -0.3), (1.05, 0.9, 0)
 _ATTEMPTS = 200
 _TILT = np.radians(4)
 
@@ -29,6 +46,8 @@ class Augmenter:
         sets: Sequence[Sequence[AnnotatedImage]],
         backgrounds: Sequence[AnnotatedImage],
         weights: Sequence[float] | None = None,
+        *,
+        balance_classes: bool = False,
     ) -> None:
         """A data set is drawn from by its weight times the root of its size, so that a large one drowns no other."""
         self.photos, self.backgrounds = [photo for dataset in sets for photo in dataset], backgrounds
@@ -45,10 +64,21 @@ class Augmenter:
 
         sizes = np.array([size_of(obj) for _, obj in self.subjects])
         large = np.minimum(sizes / 48, 1) ** 2 * np.where(sizes >= _MIN_SIZE, 1, 0.01)
+        counts = Counter(obj.class_name for _, obj in self.subjects)
+        large /= np.sqrt([counts[obj.class_name] for _, obj in self.subjects]) if balance_classes else 1
         masked = np.array([0 if obj.mask is None else 0.5 if obj.rough else 1 for _, obj in self.subjects])
         self.chances = balanced(large, subject_sets)
         self._mask_chances = balanced(large * np.minimum(sizes / 72, 1) * masked, subject_sets)
+        self._occluder_chances = self._mask_chances
         self._photo_chances = balanced(np.array([1 if photo.exhaustive else 0.1 for photo in self.photos]), photo_sets)
+
+    def focused_on(self, objects: Sequence[AnnotatedObject]) -> "Augmenter":
+        """A copy whose views have only these subjects. The others still stand around them."""
+        ids, focused = set(map(id, objects)), copy.copy(self)
+        chosen = np.array([id(obj) in ids for _, obj in self.subjects])
+        focused.chances, focused._mask_chances = (p * chosen / (p @ chosen) for p in (self.chances, self._mask_chances))
+        focused._occluder_chances = (self._mask_chances + focused._mask_chances) / 2
+        return focused
 
     def of_object(
         self, rng: np.random.Generator, sizes: tuple[float, float], extent: tuple[int, int] | None = None
@@ -115,11 +145,13 @@ class Augmenter:
         if self._scenery and ground.any():
             view = cover(view, self._some_scenery(ground.shape, rng), ground.view(bool))
             view = replace(view, exhaustive=view.exhaustive or cut_out)
+        if view.objects and rng.random() < 0.15:
+            view = self._pasted(view, view.objects[0], rng, behind=True)
         if view.objects and rng.random() < (0.22 if extent is None else 0.4):
             view = self.hidden(view, view.objects[0], rng)
         if not view.objects or view.objects[0].id != -1:
             return None
-        return _relit(view, rng), view.objects[0]
+        return _relit(view, rng, _DEGRADED_SHARE / (3 if extent is None else 1)), view.objects[0]
 
     def _some_scenery(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         """A collage: scenery that is far busier than any one photo of it."""
@@ -148,18 +180,32 @@ class Augmenter:
             if rng.random() < 0.5:  # Poles and signs are plain.
                 pixels = pixels // 4 + np.uint8(rng.integers(192))
             return cover(view, pixels, where.view(bool))
-        index, other = self.subjects[rng.choice(len(self.subjects), p=self._mask_chances)]
-        linear, other_box = _linear(size_of(obj) / size_of(other) * rng.uniform(1, 1.5), rng), np.array(other.box)
-        place = centre + sides * (rng.choice((-1, 1)) * rng.uniform(0.35, 1.3), rng.uniform(0, 0.45))
+        return self._pasted(view, obj, rng, behind=False)
+
+    def _pasted(
+        self, view: AnnotatedImage, obj: AnnotatedObject, rng: np.random.Generator, *, behind: bool
+    ) -> AnnotatedImage:
+        """Put another training object next to `obj` as in a row: nearer and larger, or `behind` it and smaller."""
+        height, width = view.frame.image.shape[:2]
+        index, other = self.subjects[rng.choice(len(self.subjects), p=self._occluder_chances)]
+        low, high = _BEHIND if behind else _IN_FRONT
+        growth, across, down = rng.uniform(low, high, 3)
+        box, other_box = np.array(obj.box), np.array(other.box)
+        linear = _linear(size_of(obj) / size_of(other) * growth, rng)
+        place = (box[:2] + box[2:]) / 2 + (box[2:] - box[:2]) * (rng.choice((-1, 1)) * across, down)
         matrix = affine(linear, place - linear @ (other_box[:2] + other_box[2:]) / 2)
-        front = warp_object(other, matrix, (width, height), channels=False)
-        if front is None or _vague(front):
+        pasted = warp_object(other, matrix, (width, height), channels=False)
+        if pasted is None or _vague(pasted) or (behind and _vague(obj)):
             return view
-        where[region(front.box)] = footprint(front)
-        view = cover(view, warp_pixels(self.photos[index].frame.image, matrix, (width, height)), where.view(bool))
-        if size_of(front) < 0.6 * size_of(obj):
-            return replace(view, ignore=view.ignore | where.view(bool))
-        return replace(view, objects=(*view.objects, front))
+        where = np.zeros((height, width), bool)
+        where[region(pasted.box)] = footprint(pasted)
+        if behind:
+            where[region(obj.box)] &= ~footprint(obj)
+        view = cover(view, warp_pixels(self.photos[index].frame.image, matrix, (width, height)), where)
+        visible = trimmed(pasted, where[region(pasted.box)])
+        if visible is None or size_of(visible) < 0.6 * size_of(obj) or area(visible) < 0.25 * area(pasted):
+            return replace(view, ignore=view.ignore | where)
+        return replace(view, objects=(*view.objects, visible))
 
 
 def jittered(boxes: Sequence[float] | Array, rng: np.random.Generator, spread: float) -> Array:
@@ -209,22 +255,7 @@ def _framed(linear: Array, whole: Array | None, centre: Array, room: Array) -> t
     return affine(linear, -first), (width, height)
 
 
-def _relit(view: AnnotatedImage, rng: np.random.Generator) -> AnnotatedImage:
-    return replace(view, frame=replace(view.frame, image=relit(view.frame.image, rng)))
-
-
-def relit(image: Array, rng: np.random.Generator) -> Array:
-    """The image as another camera might have taken it in another light."""
-    if rng.random() < 0.1:
-        image = np.ascontiguousarray(image[..., rng.permutation(3)])
-    levels = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.22))
-    levels = 0.45 + (levels - 0.45) * np.exp(rng.normal(0.05, 0.25))
-    levels = levels * np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.04, 3)) + rng.normal(0, 0.03)
-    image = cv2.LUT(image, np.clip(255 * levels, 0, 255).astype(np.uint8)[None])
-    if rng.random() < 0.25:
-        image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
-    if (chance := rng.random()) < 0.2:
-        image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.2))
-    elif chance < 0.45:  # Warping has softened the view, and many cameras sharpen.
-        image = cv2.addWeighted(image, 1 + (amount := rng.uniform(0.3, 1.2)), cv2.blur(image, (3, 3)), -amount, 0)
-    return image
+def _relit(view: AnnotatedImage, rng: np.random.Generator, degraded_share: float = _DEGRADED_SHARE) -> AnnotatedImage:
+    image = relit(view.frame.image, rng)
+    image = degraded(image, rng) if rng.random() < degraded_share else image
+    return replace(view, frame=replace(view.frame, image=image))

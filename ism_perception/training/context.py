@@ -2,12 +2,13 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
 from typing import TypeVar
 
 import numpy as np
 
+from ism_perception.annotation import AnnotatedObject
 from ism_perception.features.extractors import Extractor
 from ism_perception.training.augmentation import Augmenter
 from ism_perception.transfer.channels import Channels
@@ -18,6 +19,8 @@ Item = TypeVar("Item")
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainingContext:
     extractor: Extractor
+    class_names: tuple[str, ...]
+    """With several, each object's `class_name` is one of them."""
     channels: Channels
     size: tuple[int, int]
     """An ROI crop's width and height."""
@@ -28,6 +31,17 @@ class TrainingContext:
     advance: Callable[[float], None]
     """Reports work that has just been done, in units of about a second at an effort of 1."""
     stopped: Event
+
+    def class_index(self, obj: AnnotatedObject) -> int:
+        return self.class_names.index(obj.class_name or "") if len(self.class_names) > 1 else 0
+
+    def objects_of(self, index: int) -> list[AnnotatedObject]:
+        """The training objects of one class."""
+        return [obj for _, obj in self.augmenter.subjects if self.class_index(obj) == index]
+
+    def at(self, factor: float) -> "TrainingContext":
+        """The same at `factor` times the effort, whose work counts as many times."""
+        return replace(self, effort=self.effort * factor, advance=lambda work: self.advance(work * factor))
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A generator of its own for each purpose, so that stages can run in any order."""

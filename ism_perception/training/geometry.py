@@ -13,9 +13,10 @@ from ism_perception.loops.model import OutlineModel, train_outlines
 from ism_perception.pose.model import MetricModel, cut_sides
 from ism_perception.segmentation.method import Method
 from ism_perception.segmentation.segmenter import Segmenter
-from ism_perception.training.augmentation import CUTS, jittered, relit
+from ism_perception.training.augmentation import CUTS, jittered
 from ism_perception.training.context import TrainingContext
 from ism_perception.training.metric import Example, StatedSize, train_metric
+from ism_perception.training.photometric import relit
 from ism_perception.training.roi import BOX_ERROR
 from ism_perception.training.warping import size_of, warp
 
@@ -25,8 +26,14 @@ _SUBJECT = -1
 
 def train_outline_model(training: TrainingContext, segmenter: Segmenter) -> OutlineModel:
     rng = training.rng("outlines")
+    chosen = zip(training.augmenter.subjects, training.augmenter.chances, strict=True)
+    names = {obj.class_name for (_, obj), chance in chosen if chance}
+    photos = [photo for photo in training.augmenter.photos if any(obj.class_name in names for obj in photo.objects)]
     subjects = [
-        (photo, obj) for photo in training.augmenter.photos for obj in mark_hidden(photo) if obj.mask is not None
+        (photo, obj)
+        for photo in photos
+        for obj in mark_hidden(photo)
+        if obj.mask is not None and obj.class_name in names
     ]
     order = sorted(rng.permutation(len(subjects)), key=lambda k: (size_of(subjects[k][1]) < 40, subjects[k][1].rough))
     whole = sum(size_of(obj) >= 40 and not obj.rough for _, obj in subjects)

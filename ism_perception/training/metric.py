@@ -25,7 +25,7 @@ from ism_perception.pose.model import (
 )
 from ism_perception.pose.ridge import Ridge, fit_ridge
 from ism_perception.pose.sight import sight_of
-from ism_perception.pose.surface import surface_distance
+from ism_perception.pose.surface import CENTRE_BEHIND, centre_behind_surface, surface_distance
 
 Example = tuple[AnnotatedObject, Camera | None, RoiCrop, tuple[int, int]]
 StatedSize = tuple[Literal["length", "width", "height"], float]
@@ -62,7 +62,9 @@ def train_metric(examples: Sequence[Example], size: StatedSize | None = None) ->
     whole, partial = (known & rows if (known & rows).any() else known for rows in (~cut, cut))
     has_bodies = np.isfinite(bodies).all(1).any()
     if not has_bodies:
-        bodies[known] = _guessed_body(np.exp(extents[whole, 0]), aspects[whole], size)
+        rows = np.flatnonzero(whole)
+        behind = np.array([centre_behind_surface(*examples[row][:2]) for row in rows[:: 1 + len(rows) // 64]])
+        bodies[known] = _guessed_body(np.exp(extents[whole, 0]), aspects[whole], behind[np.isfinite(behind)], size)
 
     # Each number of the summary weighs the same, and all of them together as much as one cue.
     spreads = features[:, CUES:].std(0)
@@ -153,13 +155,15 @@ def _check_units(log_ratios: Array, size: StatedSize) -> None:
         )
 
 
-def _guessed_body(heights: Array, aspects: Array, size: StatedSize | None) -> Array:
-    """Body targets for a class without cuboids: a rounded object, as large as its outlines show."""
+def _guessed_body(heights: Array, aspects: Array, behind: Array, size: StatedSize | None) -> Array:
+    """Body targets for a class without cuboids: as large as its outlines show, and as deep as `behind` measured."""
     height = float(np.median(heights))
     dimensions = {name: height * aspect for name, aspect in _view_aspects(aspects).items()} | {"height": height}
     if size is not None:
         dimensions[size[0]] = size[1]
-    return np.r_[0, 0, 0.4 * min(dimensions.values()), np.log(list(dimensions.values()))]
+    shortest = min(dimensions.values())
+    offset = max(np.median(behind), 0.1 * shortest) if len(behind) else CENTRE_BEHIND * shortest
+    return np.r_[0, 0, offset, np.log(list(dimensions.values()))]
 
 
 def _deviation(errors: Array, groups: Array, unmeasured: float) -> float:

@@ -18,7 +18,7 @@ from ism_perception.ism.search import LevelVotes, Search, vote
 from ism_perception.nn.bfloat16 import unpack
 from ism_perception.nn.fitting import UNKNOWN, Samples, fit, log_odds_of
 from ism_perception.nn.mlp import MLP
-from ism_perception.training.annotations import FIGURE, Canvas, draw
+from ism_perception.training.annotations import FIGURE, GROUND, Canvas, draw
 from ism_perception.training.augmentation import jittered
 from ism_perception.training.codebooks import (
     Sightings,
@@ -30,7 +30,7 @@ from ism_perception.training.codebooks import (
     projection_from,
 )
 from ism_perception.training.context import TrainingContext
-from ism_perception.training.search_samples import SearchSample, graded
+from ism_perception.training.search_samples import SearchSample, class_labels, graded, is_object
 from ism_perception.training.warping import boxes_of, footprint
 
 _TAUGHT = (0.75 * OCTAVE[0], 1.2 * OCTAVE[1])  # Levels overlap, so that no size falls between two.
@@ -40,20 +40,23 @@ _GROUPS = (2, _PLACES**2 + 1)
 _WORDS = 512
 _OCCURRENCES = 5000
 _BACKGROUND_SHARE = 0.12
+_TEACHER_RANGE = 1.5
 
 
 def train_search(
-    training: TrainingContext, search_samples: Sequence[SearchSample]
+    training: TrainingContext, search_samples: Sequence[SearchSample], teacher: MLP | None = None
 ) -> tuple[Search, list[list[LevelVotes]]]:
-    """The search, and what it votes in each of the search_samples."""
-    codebook = _train_codebook(training, search_samples, _train_projection(training, search_samples))
+    """The search, and what it votes in each sample. Its projection also learns a `teacher`'s answers for each cell."""
+    codebook = _train_codebook(training, search_samples, _train_projection(training, search_samples, teacher))
     pyramid_votes = _votes(training, search_samples, codebook)
     return Search(codebook=codebook, verifier=_train_verifier(training, search_samples, pyramid_votes)), pyramid_votes
 
 
-def _train_projection(training: TrainingContext, search_samples: Sequence[SearchSample]) -> MLP:
+def _train_projection(training: TrainingContext, search_samples: Sequence[SearchSample], teacher: MLP | None) -> MLP:
     """Learn from a sample of the background first, and then from the background that this takes for an object."""
     rng, projection = training.rng("search projection"), None
+    several = len(training.class_names) > 1
+    groups, hidden = ((*_GROUPS, len(training.class_names) + 1), (96, 64)) if several else (_GROUPS, (64, 48))
     for share, some in ((0.2, search_samples[::3]), (1, search_samples)):
         parts = []
         for sample in training.through(some, 3 * share):
@@ -64,15 +67,24 @@ def _train_projection(training: TrainingContext, search_samples: Sequence[Search
                 chances = np.where(owners == -1, np.where(suspect, hard, _BACKGROUND_SHARE), owners >= 0)
                 chosen = np.flatnonzero(rng.random(len(owners)) < chances)
                 points = cell_points(sample.maps[k][STRIDE].shape, STRIDE)[chosen]
-                parts.append(
-                    Samples(found[chosen], *_cell_targets(points, owners[chosen], boxes_of(sample.view) * level.scale))
-                )
+                labels, values = _cell_targets(points, owners[chosen], boxes_of(sample.view) * level.scale)
+                if several:
+                    labels = np.c_[labels, np.r_[class_labels(training, sample.view), [GROUND]][owners[chosen]]]
+                if teacher is not None:
+                    values = np.c_[values, teacher(found[chosen]).clip(-_TEACHER_RANGE, _TEACHER_RANGE)]
+                parts.append(Samples(found[chosen], labels, values))
         samples = Samples.joined(parts)
         on_objects = unpack(samples.inputs[np.flatnonzero(samples.labels[:, 0] == FIGURE)[:20_000]])
         network = fit(
-            samples, _GROUPS, hidden=(64, 48), steps=training.scaled(3000 * share), batch=512, rng=rng, noise=0.15
+            samples,
+            groups,
+            hidden=hidden,
+            steps=training.scaled(3000 * share * (1 + several)),
+            batch=512,
+            rng=rng,
+            noise=0.15,
         )
-        projection = projection_from(network, on_objects, _GROUPS)
+        projection = projection_from(network, on_objects, groups)
     assert projection is not None
     return projection
 
@@ -111,10 +123,16 @@ def _train_codebook(training: TrainingContext, search_samples: Sequence[SearchSa
     descriptors, offsets, sizes, indices, points = map(np.concatenate, zip(*seen, strict=True))
     sightings = Sightings(offsets=offsets, sizes=sizes, photos=indices[:, 0], canvases=indices[:, 1], points=points)
     classic = isinstance(training.extractor, ClassicFeatures)
-    words, logs = cluster(descriptors, _WORDS, training.rng("search words"), agglomerative=classic), np.log(sizes)
+    growth = 2 if len(training.class_names) > 1 else 1
+    words, logs = (
+        cluster(descriptors, growth * _WORDS, training.rng("search words"), agglomerative=classic),
+        np.log(sizes),
+    )
     bins = np.floor(np.c_[offsets * _PLACES + 0.5, logs.mean(1) * 2.5, (logs[:, 0] - logs[:, 1]) * 1.5])
     matched = nearest_words(descriptors, words)
-    occurrences = merge_occurrences(sightings, matched, bins, canvases, training.channels, most=_OCCURRENCES, spacing=2)
+    occurrences = merge_occurrences(
+        sightings, matched, bins, canvases, training.channels, most=growth * _OCCURRENCES, spacing=2
+    )
     return Codebook(projection=projection, words=words, occurrences=occurrences)
 
 
@@ -138,25 +156,25 @@ def _votes(
 def _train_verifier(
     training: TrainingContext, search_samples: Sequence[SearchSample], pyramid_votes: Sequence[Sequence[LevelVotes]]
 ) -> MLP:
-    """Learn from the modes and from boxes near the truth, then also from where that first verifier moves the modes."""
-    rng = training.rng("verifier")
+    """Learn from the modes and other boxes, then also from where that first verifier moves the modes."""
+    rng, labels = training.rng("verifier"), len(training.class_names) + 1
     parts: list[Samples] = []
 
     def fitted(share: float) -> MLP:
         samples, steps = Samples.joined(parts), training.scaled(3000 * share)
         network = fit(
             samples,
-            (2,),
-            hidden=(64, 48),
+            (labels,),
+            hidden=(64, 48) if labels == 2 else (96, 64),
             steps=steps,
             batch=128,
             rng=rng,
             rate=0.002,
-            decay=2,
+            decay=2 / max(training.effort, 1),
             noise=0.5,
             whiten=False,
         )
-        return log_odds_of(network)
+        return log_odds_of(network, labels)
 
     pairs = [
         (sample.view, level_votes)
@@ -167,15 +185,22 @@ def _train_verifier(
         true = boxes_of(view) * level_votes.level.scale
         sizes = np.sqrt(box_areas(true))
         near = jittered(true[(sizes >= _TAUGHT[0]) & (sizes <= _TAUGHT[1])].repeat(3, axis=0), rng, 0.09)
-        boxes = np.concatenate([pose_boxes(level_votes.poses[rng.permutation(len(level_votes.poses))[:8]]), near])
-        parts.append(_verifier_samples(view, level_votes, inside(boxes, level_votes.level.image), rng))
+        centre = rng.random(2) * level_votes.size
+        anywhere = np.r_[centre - (half := rng.uniform(*_TAUGHT, 2) / 2), centre + half]
+        modes = pose_boxes(level_votes.poses[rng.permutation(len(level_votes.poses))[:8]])
+        boxes = np.vstack([modes, near, anywhere])
+        parts.append(_verifier_samples(training, view, level_votes, inside(boxes, level_votes.level.image), rng))
     first = fitted(0.25)
     for view, level_votes in training.through([pair for pair in pairs if len(pair[1].poses)], 3):
         boxes = inside(pose_boxes(level_votes.poses), level_votes.level.image)
         answers = first(level_votes.evidence(boxes))
         parts.append(
             _verifier_samples(
-                view, level_votes, corrected(boxes, answers, *level_votes.size)[answers[:, 0] > -5][:12], rng
+                training,
+                view,
+                level_votes,
+                corrected(boxes, answers, *level_votes.size)[answers[:, :-4].max(1) > -5][:12],
+                rng,
             )
         )
     return fitted(1)
@@ -206,11 +231,13 @@ def _cell_targets(points: Array, owners: Array, boxes: Array) -> tuple[Array, Ar
     return labels, values
 
 
-def _verifier_samples(view: AnnotatedImage, level_votes: LevelVotes, boxes: Array, rng: np.random.Generator) -> Samples:
-    labels, nearest, ious = graded(view, boxes / level_votes.level.scale, rng)
+def _verifier_samples(
+    training: TrainingContext, view: AnnotatedImage, level_votes: LevelVotes, boxes: Array, rng: np.random.Generator
+) -> Samples:
+    labels, nearest, ious = graded(training, view, boxes / level_votes.level.scale, rng)
     nearest = nearest * level_votes.level.scale
     size = np.sqrt(box_areas(nearest))
-    labels[(labels == FIGURE) & (size > _TOLERATED[1])] = UNKNOWN
+    labels[is_object(labels) & (size > _TOLERATED[1])] = UNKNOWN
     if not view.exhaustive:
         labels[ious < 0.05] = UNKNOWN
     values = box_corrections(boxes, nearest)

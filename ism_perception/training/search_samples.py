@@ -53,11 +53,22 @@ def make_search_samples(training: TrainingContext) -> list[SearchSample]:
     return search_samples
 
 
-def judge(view: AnnotatedImage, boxes: Array, enough: Array | float) -> tuple[Array, Array, Array]:
-    """For (N, 4) boxes in a view: `FIGURE` from an IoU of `enough`, the nearest true box, and the IoU with it."""
+def class_labels(training: TrainingContext, view: AnnotatedImage) -> Array:
+    """The label of each of a view's objects, as a bit after `GROUND`; one spare if there is none."""
+    return FIGURE << np.array([training.class_index(obj) for obj in view.objects] or [0], np.uint64)
+
+
+def is_object(labels: Array) -> Array:
+    return (labels != GROUND) & (labels != UNKNOWN)
+
+
+def judge(
+    training: TrainingContext, view: AnnotatedImage, boxes: Array, enough: Array | float
+) -> tuple[Array, Array, Array]:
+    """For (N, 4) boxes: the label (a class from an IoU of `enough`), the nearest true box, and the IoU with it."""
     true = boxes_of(view) if view.objects else np.zeros((1, 4), np.float32)
     ious = box_ious(boxes, true)
-    labels = np.where(ious.max(1) >= enough, FIGURE, GROUND)
+    labels = np.where(ious.max(1) >= enough, class_labels(training, view)[ious.argmax(1)], GROUND)
     if view.ignore is not None and view.ignore.any():
         for k in np.flatnonzero(ious.max(1) < 0.4):
             x0, y0, x1, y1 = (max(int(edge), 0) for edge in boxes[k].tolist())
@@ -66,6 +77,8 @@ def judge(view: AnnotatedImage, boxes: Array, enough: Array | float) -> tuple[Ar
     return labels, true[ious.argmax(1)], ious.max(1)
 
 
-def graded(view: AnnotatedImage, boxes: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+def graded(
+    training: TrainingContext, view: AnnotatedImage, boxes: Array, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
     """`judge` with a threshold that is drawn for each box, so that a verifier learns to prefer the better fit."""
-    return judge(view, boxes, rng.uniform(0.45, 0.75, len(boxes)))
+    return judge(training, view, boxes, rng.uniform(0.45, 0.75, len(boxes)))

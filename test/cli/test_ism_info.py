@@ -32,7 +32,7 @@ def test_odd_notes_in_a_model_are_printed_as_plain_text(model, tmp_path):
         "data": [{"by": "Zoë"}],
         "held_back": {"box_ap50": "high", "recall_x": 1, "found": 3},
     }
-    replace(model, info=notes).save(tmp_path / "odd.ism", with_backbone=False)
+    replace(model, info=notes).save(tmp_path / "odd.ism")
     text = info(tmp_path / "odd.ism")
     assert "\x1b" not in text
     assert all(words in text for words in ("Terms: free", "by: Zoë", "Found  3"))

@@ -25,7 +25,7 @@ def test_a_head_in_the_graph_sees_the_columns_that_it_was_trained_on(car, kind, 
 
 
 def test_many_images_get_the_maps_that_each_gets_alone(car):
-    size, head = car.detail.size, (car.detail.codebook.projection, 8)
+    size, head = car.classes[0].detail.size, (car.classes[0].detail.codebook.projection, 8)
     describer, images = Describer(car.extractor, heads=[head], strides=[16], size=size), list(dead_leaves(7, size))
     assert describer.many([]) == []
     for image, together in zip(images, describer.many(images), strict=True):

@@ -111,7 +111,7 @@ def test_every_altered_byte_is_refused(path, sound):
 
 
 def test_a_newer_format_asks_for_an_upgrade(path):
-    assert "format 2; upgrade" in refusal(path, sealed(content_of(), version=2))
+    assert "format 3; upgrade" in refusal(path, sealed(content_of(), version=3))
 
 
 def test_a_pickle_is_not_run(path, tmp_path):

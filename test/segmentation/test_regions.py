@@ -1,6 +1,6 @@
 import numpy as np
 
-from ism_perception.segmentation.regions import assign_free, largest_regions, nearest_pixels
+from ism_perception.segmentation.regions import largest_regions, nearest_pixels
 
 
 def test_each_label_gives_its_largest_region():
@@ -17,12 +17,3 @@ def test_a_point_finds_its_own_object_or_is_covered_by_another():
     pixels, covered = nearest_pixels(np.array([(11, 5), (18, 5), (35, 5), (-50, 99)], np.float32), instances, 1, 3)
     assert pixels[0].tolist() == [9, 5]
     assert covered.tolist() == [False, True, False, False]
-
-
-def test_a_claim_takes_the_free_pixels_and_bounds_them():
-    instances, figure = np.zeros((10, 12), np.uint16), np.zeros((6, 8), np.uint8)
-    instances[:, :5], figure[1:5, 1:7] = 1, 1
-    box, mask = assign_free(figure, 2, 3, instances, 300)
-    assert (box, mask.shape, mask.all()) == ((5, 4, 9, 8), (4, 4), True)
-    assert np.bincount(instances.ravel())[[1, 300]].tolist() == [50, 16]
-    assert not assign_free(figure, 2, 3, instances, 301)[1].size

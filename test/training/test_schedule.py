@@ -14,6 +14,7 @@ from ism_perception.nn.dead_leaves import dead_leaves
 from ism_perception.render.traffic import stills
 from ism_perception.training import train
 from ism_perception.training.photos import validation_split
+from ism_perception.training.progress import reporter
 
 
 def flag(image, rng):
@@ -74,8 +75,8 @@ def test_every_kind_of_channel_comes_back_on_unseen_photos(trained, flags, tmp_p
 
 def test_only_a_class_with_small_objects_learns_a_small_close_up(trained, flags):
     large = [photo for photo in flags if photo.objects[0].mask.size > 10_000]
-    assert trained.small_detail.size < trained.detail.size
-    assert train([large], name="flag", effort=0.02).small_detail is None
+    assert trained.classes[0].small_detail.size < trained.classes[0].detail.size
+    assert train([large], name="flag", effort=0.02).classes[0].small_detail is None
 
 
 def test_training_reports_on_photos_that_it_held_back(trained):
@@ -96,7 +97,60 @@ def test_two_classes_share_a_frame_and_keep_their_own_parts(trained, car):
     for detection in scene.detections:
         names = {scene.part_names[value] for value in np.unique(scene.parts[scene.instances == detection.id])}
         assert all(name.startswith(f"{detection.class_name}/") for name in names)
-    assert len(pipeline._proposal_stages) == 1 + (trained.info["features"] == "classic")
+    assert len(pipeline._detector._stages) == 1 + (trained.info["features"] == "classic")
+
+
+def with_discs(photo, rng):
+    """The photo with a blue disc where there is room, and both objects' classes named."""
+    (obj,), image = photo.objects, photo.frame.image.copy()
+    side = int(rng.integers(50, 70))
+    x, y = (2 if obj.box[0] > 315 - obj.box[2] else 318 - side), int(rng.integers(2, 238 - side))
+    box, mask = (x, y, x + side, y + side), np.hypot(*np.meshgrid(*[np.linspace(-1, 1, side)] * 2)) <= 1
+    objects = [replace(obj, class_name="flag")]
+    if not box_ious(np.array([box]), np.array([obj.box])).any():
+        image[region(box)][mask] = 220, 120, 20
+        objects.append(AnnotatedObject(box=box, mask=mask, class_name="disc"))
+    return AnnotatedImage(frame=Frame(image=image, name="both"), objects=tuple(objects))
+
+
+def test_every_class_of_a_set_is_learned_into_one_file(flags, tmp_path):
+    rng, shares = np.random.default_rng(0), []
+    photos = [with_discs(photo, rng) for photo in flags]
+    train([photos[:12]], effort=0.12, progress=shares.append).save(tmp_path / "both.ism")
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
+    model = Model.load(tmp_path / "both.ism")
+    assert model.part_names == ("background", "disc", "flag/cloth", "flag/lamp")
+    both, discs = Pipeline(model, min_score=0.2), Pipeline(Model.load(f"{tmp_path / 'both.ism'}:disc"), min_score=0.2)
+    right = []
+    for photo in photos[12:]:
+        found = both(photo.frame.image).detections
+        for obj in photo.objects:
+            near = [each.class_name for each in found if box_ious(np.array([each.box]), np.array([obj.box])) > 0.6]
+            right.append(near == [obj.class_name])
+        flag_box = np.array([photo.objects[0].box])
+        assert all(box_ious(np.array([each.box]), flag_box) < 0.5 for each in discs(photo.frame.image).detections)
+    assert np.mean(right) >= 0.8
+
+
+def test_objects_without_a_class_need_a_name(flags):
+    with pytest.raises(InputError, match="no class; say what it is with --name"):
+        train([flags])
+
+
+def test_a_progress_function_can_end_training(flags):
+    def stop(share):
+        raise KeyError(share)
+
+    with pytest.raises(KeyError):
+        train([flags[:2]], name="flag", progress=stop)
+
+
+def test_a_log_gets_a_line_of_progress_for_each_tenth(capsys):
+    with reporter(True, 1000) as advance:
+        for _ in range(1000):
+            advance(1)
+    assert capsys.readouterr().err.splitlines() == [f"Training {tenth}0%" for tenth in range(1, 11)]
 
 
 def test_a_seed_repeats_a_model_even_from_one_photo(flags, tmp_path):

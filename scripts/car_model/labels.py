@@ -13,7 +13,7 @@ import numpy as np
 
 from ism_perception.annotation import PARTS, AnnotatedObject, LabelSets
 from ism_perception.core.arrays import region
-from ism_perception.data.shapes import fill_box
+from ism_perception.data.rasterise import box_mask
 from ism_perception.render.cars import PART_NAMES
 
 PLATE = frozenset({"plate"})
@@ -33,6 +33,8 @@ def with_plate(car: AnnotatedObject, record: dict[str, Any]) -> AnnotatedObject:
     assert isinstance(parts, LabelSets)
     values = parts.values.copy()
     if record["plate"]:
-        values[(fill_box(record["plate"], (car.box[3], car.box[2]))[region(car.box)] > 0) & car.mask] = len(parts.sets)
+        plate = np.zeros((car.box[3], car.box[2]), bool)
+        box_mask(record["plate"], (car.box[3], car.box[2])).paint(plate, True)
+        values[plate[region(car.box)] & car.mask] = len(parts.sets)
     sets = (*(names - PLATE for names in parts.sets), PLATE)
     return replace(car, channels={**car.channels, PARTS: LabelSets(values, sets)})

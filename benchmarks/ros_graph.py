@@ -215,8 +215,10 @@ class Probe:
             return result
         raise TimeoutError(f"waited in vain for {done}")
 
-    def status(self, until: Callable[[dict[str, Any]], object] = bool, *, camera: str = "camera") -> dict[str, Any]:
-        """The detector's next status that `until` accepts: its values, `level`, `message` and the `COUNTS`."""
+    def status(
+        self, until: Callable[[dict[str, Any]], object] = bool, *, camera: str = "camera", node: str = "detector"
+    ) -> dict[str, Any]:
+        """A node's next status that `until` accepts: its values, `level`, `message` and the `COUNTS`."""
         if self._statuses is None:
             self._statuses = self.collect("/diagnostics", DiagnosticArray, 1)
         reports, since, seen = self._statuses, time.time(), {}
@@ -226,7 +228,7 @@ class Probe:
                 report = reports.pop(0)
                 for each in report.status:
                     stale = 1e9 < messages.stamp_seconds(report.header) < since
-                    if each.name == f"{self.namespace[1:]}/detector: {camera}" and not stale:
+                    if each.name == f"{self.namespace[1:]}/{node}: {camera}" and not stale:
                         seen.update(
                             {value.key: value.value for value in each.values}, level=each.level, message=each.message
                         )

@@ -17,10 +17,13 @@ PARAMETERS = {
     "min_score": "The lowest probability that is reported.",
     "min_height": "The shortest object searched for, in pixels.",
     "threads": "Threads that compute on a frame.",
+    "depth_topic": "Depth that is registered to the image, raw or /compressedDepth.",
+    "encoding": "The pixels' true encoding, if the driver mislabels them.",
     "image_transport": "raw or compressed.",
     "rectified": "Whether the image is rectified.",
     "mounting_height": "A fixed camera's metres above the road.",
     "mounting_pitch": "A fixed camera's radians below the horizon.",
+    "mounting_roll": "A fixed camera's radians clockwise, seen from behind.",
     "autostart": "false leaves the detector to a lifecycle manager.",
     "use_sim_time": "Whether time comes from /clock.",
 }
@@ -30,6 +33,7 @@ WIRING = {
     "namespace": ("", "The namespace of the nodes and their topics."),
     "params_file": (str(CONFIG / "detector.yaml"), "The detector's parameter file."),
     "adapter": ("false", "Also publish vision_msgs and tf."),
+    "target_frame": ("", "A tf frame, such as map, for the adapter's 3D results. It starts the adapter."),
     "rviz": ("false", "Open RViz."),
     "fixed_frame": ("camera_optical_frame", "RViz's fixed frame."),
 }
@@ -41,6 +45,7 @@ def nodes(context):
     if model := given["model"]:
         parameters["model"] = yaml.safe_load(model) if model.startswith("[") else ParameterValue(model, value_type=str)
     folder, slash, _ = given["image"].removesuffix("/compressed").rpartition("/")
+    target = given["target_frame"]
     shared = {
         "package": "ism_perception",
         "namespace": given["namespace"],
@@ -60,7 +65,12 @@ def nodes(context):
             on_exit=Shutdown(),
             **shared,
         ),
-        Node(executable="adapter", condition=IfCondition(given["adapter"]), **shared),
+        Node(
+            executable="adapter",
+            parameters=[{"target_frame": ParameterValue(target, value_type=str)} if target else {}],
+            condition=IfCondition("true" if target else given["adapter"]),
+            **shared,
+        ),
         Node(
             package="rviz2",
             executable="rviz2",

@@ -6,6 +6,7 @@ A message is built by ``make(typename, **fields)``, which gets every field, and 
 import math
 import re
 from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -74,20 +75,26 @@ def image_array(message: Message) -> Array:
 
 
 def camera_info_message(make: Make, header: Message, camera: Camera, size: tuple[int, int]) -> Message:
-    """The CameraInfo of an image of (width, height) `size` as it is published: no binning and no ROI remain."""
+    """The CameraInfo of an image of (width, height) `size` as it is published.
+
+    No binning remains, and an ROI only where the matrix could not be that of a whole sensor.
+    """
+    sensor, (x, y) = replace(camera, size=size).uncropped()
+    (width, height), (roi_width, roi_height) = sensor.size or size, (0, 0) if sensor.size == size else size
+    roi = {"x_offset": x, "y_offset": y, "width": roi_width, "height": roi_height, "do_rectify": False}
     return make(
         "sensor_msgs/msg/CameraInfo",
         header=header,
-        width=size[0],
-        height=size[1],
+        width=width,
+        height=height,
         distortion_model=camera.distortion_model if camera.distortion else "plumb_bob",
         d=np.array(camera.distortion or (0.0,) * 5, float),
-        k=camera.matrix.ravel(),
+        k=sensor.matrix.ravel(),
         r=np.eye(3).ravel(),
-        p=np.c_[camera.matrix, np.zeros(3)].ravel(),
+        p=sensor.projection.ravel(),
         binning_x=0,
         binning_y=0,
-        roi=make("sensor_msgs/msg/RegionOfInterest", x_offset=0, y_offset=0, height=0, width=0, do_rectify=False),
+        roi=make("sensor_msgs/msg/RegionOfInterest", **roi),
     )
 
 
@@ -163,7 +170,7 @@ def _upright(angle: float | None, mounting: Mounting | None) -> Array:
 
 def _left(mounting: Mounting) -> Array:
     """The direction in the road's plane to the camera's left."""
-    return np.array([-1.0, 0.0, 0.0])
+    return np.array([-math.cos(mounting.roll), math.sin(mounting.roll), 0.0])
 
 
 def _pose(make: Make, detection: Detection, mounting: Mounting | None) -> Message:
@@ -267,20 +274,25 @@ def _read_box(box: Message) -> Box:
     return box.x0, box.y0, box.x1, box.y1
 
 
-def _read_xyz(vector: Message) -> Array:
+def read_xyz(vector: Message) -> Array:
+    """(3,) from a Point or a Vector3."""
     return np.array([vector.x, vector.y, vector.z])
+
+
+def read_rotation(quaternion: Message) -> Rotation:
+    return Rotation.from_quat([*read_xyz(quaternion), quaternion.w])
 
 
 def _read_cuboid(detection: Message) -> Cuboid:
     pose, covariance = detection.pose.pose, np.reshape(detection.pose.covariance, (6, 6))
     rotation, deviation = None, None
     if detection.has_orientation:
-        rotation = Rotation.from_quat([*_read_xyz(pose.orientation), pose.orientation.w]).as_matrix()
+        rotation = read_rotation(pose.orientation).as_matrix()
         variance = np.linalg.eigvalsh(covariance[3:, 3:])[0]
         deviation = math.sqrt(max(variance, 0)) if variance < UNKNOWN_VARIANCE else None
     return Cuboid(
-        centre=_read_xyz(pose.position),
-        size=_read_xyz(detection.size) if detection.has_size else None,
+        centre=read_xyz(pose.position),
+        size=read_xyz(detection.size) if detection.has_size else None,
         rotation=rotation,
         covariance=covariance[:3, :3] if covariance[0, 0] < UNKNOWN_VARIANCE else None,
         heading_deviation=deviation,
@@ -291,7 +303,7 @@ def _read_cuboid(detection: Message) -> Cuboid:
 def read_detection(detection: Message) -> Detection:
     """The detection in one `Detection` message."""
     points = detection.landmarks
-    positions = [_read_xyz(each.position) if each.has_position else np.full(3, np.nan) for each in points]
+    positions = [read_xyz(each.position) if each.has_position else np.full(3, np.nan) for each in points]
     landmarks = Landmarks(
         points=np.array([(each.x, each.y) for each in points]).reshape(-1, 2),
         confidences=np.array([each.confidence for each in points]),
@@ -306,7 +318,7 @@ def read_detection(detection: Message) -> Detection:
             name=each.name,
             value=each.value,
             box=_read_box(each.box),
-            position=_read_xyz(each.position) if each.has_position else None,
+            position=read_xyz(each.position) if each.has_position else None,
         )
         for each in detection.parts
     )
@@ -322,5 +334,5 @@ def read_detection(detection: Message) -> Detection:
         cuboid=_read_cuboid(detection) if detection.has_pose else None,
         descriptive_class=detection.descriptive_class or None,
         track_id=detection.track_id or None,
-        velocity=_read_xyz(detection.velocity) if detection.has_velocity else None,
+        velocity=read_xyz(detection.velocity) if detection.has_velocity else None,
     )

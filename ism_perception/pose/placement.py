@@ -1,6 +1,6 @@
 """The 3D pose stage: an instance's cuboid, and its depth in metres."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Placement:
         """(N, 3) metres along the rays of (N, 2) `points`, at the depth of (N, 2) `pixels`; None without depth."""
         if self.depth is None or self.camera is None:
             return None
-        return _at_depth(self.camera.rays(points), pixels, self.depth, self.box)
+        return _at_depth(self.camera.rays(points), pixels, self.depth, self.box) + self.camera.origin
 
 
 def place(
@@ -54,9 +54,11 @@ def place(
         if camera is not None:
             cuboid = metric.locate(crop, box, instance.mask, relative, camera, image_size)
             placement = Placement(box, relative, absolute_depth(relative, box, cuboid, camera), cuboid, camera)
-    if camera is None or measured is None:
+    if camera is not None and measured is not None:
+        placement = with_measured_depth(placement, instance.mask, depth_in_box(measured, box, image_size), camera)
+    if camera is None or placement.cuboid is None or not any(camera.baseline):
         return placement
-    return with_measured_depth(placement, instance.mask, depth_in_box(measured, box, image_size), camera)
+    return replace(placement, cuboid=replace(placement.cuboid, centre=placement.cuboid.centre + camera.origin))
 
 
 def with_measured_depth(placement: Placement, mask: Array, measured: Array, camera: Camera) -> Placement:

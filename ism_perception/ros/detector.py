@@ -24,7 +24,7 @@ from ism_perception.ros.outputs import Outputs
 from ism_perception.ros.parameters import warn_of_misspellings
 from ism_perception.ros.process import spin
 from ism_perception.ros.service import answer
-from ism_perception.ros.settings import camera_names, camera_settings, declare_settings
+from ism_perception.ros.settings import ADAPTER, camera_names, camera_settings, declare_settings
 from ism_perception.ros.stream import Arrival, Stream
 from ism_perception.ros.worker import Worker
 from ism_perception_msgs.srv import Detect
@@ -64,7 +64,8 @@ class Detector(LifecycleNode):
             Stream(self, camera_settings(self._values, name), self._worker.put)
             for name in camera_names(self._values["cameras"])
         ]
-        warn_of_misspellings(self, self._specs)
+        # The two nodes read one parameter file.
+        warn_of_misspellings(self, self._specs | ADAPTER)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.create_service(Detect, "ism/detect", self._on_request)
         self.create_timer(1.0, self._every_second, clock=Clock(clock_type=ClockType.STEADY_TIME))

@@ -20,8 +20,8 @@ _REPEAT = 30.0
 """Seconds before the same problem is logged again."""
 _WINDOW = 5
 """Reports over which rates and times are taken."""
-_LINGER = 3.0
-"""Seconds for which a refused frame stays in the status."""
+LINGER = 3.0
+"""Seconds for which one frame's problem stays in the status."""
 
 
 def explain(error: Exception) -> str:
@@ -54,7 +54,7 @@ class Health:
                 self._seconds[stage].append(value)
 
     def refused(self, cause: str) -> None:
-        self.report("frame", DiagnosticStatus.ERROR, cause, lasting=_LINGER)
+        self.report("frame", DiagnosticStatus.ERROR, cause, lasting=LINGER)
         self.count("refused")
 
     def report(self, subject: str, level: bytes, text: str | None, *, lasting: float = math.inf) -> None:

@@ -1,7 +1,7 @@
 """Described and validated parameters that accept a value as people type it."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
@@ -24,12 +24,14 @@ class Spec:
     choices: tuple[str, ...] = ()
     or_zero: bool = False
     """Whether 0 is allowed beside the `limits`."""
+    show: Callable[[str], str] = str
+    """What other nodes may see of a text that can hold a secret."""
 
     @property
     def expected(self) -> str:
         """The values that it takes, in words."""
         if self.choices:
-            return " or ".join(self.choices)
+            return " or ".join(choice or "nothing" for choice in self.choices)
         if self.limits:
             kind = "a number" if isinstance(self.default, float) else "a whole number"
             return f"{'0 or ' * self.or_zero}{kind} from {self.limits[0]:g} to {self.limits[1]:g}"
@@ -79,7 +81,10 @@ def declare(node: Node, specs: Mapping[str, Spec]) -> dict[str, Any]:
         values[name] = value
         if isinstance(value, tuple):
             value = list(value) if len(value) > 1 else "".join(value)
-        node.declare_parameter(name, value, spec.descriptor(), ignore_override=True)
+        # Cameras may share a topic, and so its QoS.
+        if not node.has_parameter(name):
+            shown = spec.show(value) if isinstance(value, str) else value
+            node.declare_parameter(name, shown, spec.descriptor(), ignore_override=True)
     return values
 
 
@@ -90,6 +95,6 @@ def warn_of_misspellings(node: Node, known: Iterable[str]) -> None:
     """
     names = [*known, *(f"qos_overrides.{name}" for name in node.get_parameters_by_prefix("qos_overrides"))]
     for name in given_parameters(node):
-        if not node.has_parameter(name):
+        if name not in names and not node.has_parameter(name):
             hint = "".join(f"; did you mean {match}?" for match in get_close_matches(name, names, 1))
             node.get_logger().warning(f"there is no parameter {name}{hint}")

@@ -154,7 +154,7 @@ def _missing(package: str) -> InputError:
             "colcon does not look inside a package: in your workspace, run "
             "'ln -s ism_perception/ism_perception_msgs src/', build again and source install/setup.bash"
         )
-    elif package == "rclpy" or package.endswith("_msgs"):
+    elif package in ("rclpy", "tf2_ros", "ament_index_python") or package.endswith("_msgs"):
         fix = "install it with rosdep, and source ROS 2"
     else:
         fix = "activate the venv that holds the libraries (docs/install.md)"

@@ -1,4 +1,4 @@
-"""The detector's parameters."""
+"""The detector's and the adapter's parameters."""
 
 import math
 import re
@@ -9,6 +9,7 @@ from rclpy.node import Node
 
 from ism_perception.core.camera import Mounting
 from ism_perception.core.frame import MAX_SIDE
+from ism_perception.data.messages import ENCODINGS
 from ism_perception.errors import InputError
 from ism_perception.model.model import MIN_HEIGHT
 from ism_perception.ros.parameters import Spec, declare
@@ -33,15 +34,25 @@ NODE = {
 CAMERA = {
     "image_topic": Spec("image", "The image topic, without `/compressed`."),
     "camera_info_topic": Spec("camera_info", "The calibration's topic."),
+    "depth_topic": Spec("", "Depth that is registered to the image: raw, or a name that ends in `/compressedDepth`."),
     "image_transport": Spec(
         "raw", "Whether to read the image topic or its `/compressed`.", choices=("raw", "compressed")
     ),
-    "rectified": Spec(False, "Whether the image is rectified, so that P applies in place of K and D.", live=True),
+    "encoding": Spec(
+        "", "The pixels' true encoding, if the driver mislabels them.", live=True, choices=("", *ENCODINGS)
+    ),
+    "rectified": Spec(
+        False, "Whether P applies in place of K and D. A topic's name, such as `image_rect`, says so too.", live=True
+    ),
     "mounting_height": Spec(0.0, "A fixed camera's metres above the road; 0 for unknown.", live=True, limits=(0, 1000)),
     "mounting_pitch": Spec(
         0.0, "A fixed camera's radians below the horizon.", live=True, limits=(-math.pi / 2, math.pi / 2)
     ),
+    "mounting_roll": Spec(
+        0.0, "A fixed camera's radians clockwise, seen from behind.", live=True, limits=(-math.pi / 2, math.pi / 2)
+    ),
 }
+ADAPTER = {"target_frame": Spec("", "The tf frame for 3D results, such as `base_link` or `map`; else the camera's.")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,14 +62,19 @@ class CameraSettings:
     name: str
     image_topic: str
     camera_info_topic: str
+    depth_topic: str
     image_transport: str
+    encoding: str
     rectified: bool
     mounting_height: float
     mounting_pitch: float
+    mounting_roll: float
 
     @property
     def mounting(self) -> Mounting | None:
-        return Mounting(height=self.mounting_height, pitch=self.mounting_pitch) if self.mounting_height else None
+        if not self.mounting_height:
+            return None
+        return Mounting(height=self.mounting_height, pitch=self.mounting_pitch, roll=self.mounting_roll)
 
 
 def in_namespace(camera: str, topic: str) -> str:

@@ -11,19 +11,23 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from ism_perception.core.arrays import Array
 from ism_perception.core.camera import Camera
+from ism_perception.data.contrast import Contrast
 from ism_perception.data.messages import decode_image
 from ism_perception.errors import InputError
 from ism_perception.msgs.messages import Message, channel_topic, stamp_seconds
 from ism_perception.pipeline import Pipeline
 from ism_perception.ros import inputs
 from ism_perception.ros.calibration import camera_for
-from ism_perception.ros.health import Health
+from ism_perception.ros.depth import DepthQueue
+from ism_perception.ros.health import LINGER, Health
 from ism_perception.ros.outputs import Outputs
 from ism_perception.ros.settings import CameraSettings, in_namespace
 from ism_perception.tracking import Tracker
 
 _SILENCE = 3.0
 """Seconds without a frame after which we say why."""
+_STALLED = 5
+"""Frames in a row with one stamp, after which we say so."""
 
 
 @dataclass(eq=False)
@@ -38,7 +42,7 @@ class Arrival:
     @cached_property
     def image(self) -> Array:
         start = time.perf_counter()
-        image = decode_image(self.message, self.stream.image.topic)
+        image = self.stream.decode(self.message)
         self.seconds["decoding"] = time.perf_counter() - start
         return image
 
@@ -55,13 +59,19 @@ class Stream:
         self._node, self._arrive = node, arrive
         self._info: Message | None = None
         self._heard = 0.0
-        self._tracker = Tracker()
+        self._tracker, self._contrast = Tracker(), Contrast()
         image, info = (in_namespace(settings.name, each) for each in (settings.image_topic, settings.camera_info_topic))
         self.info = inputs.Input(node, CameraInfo, inputs.resolve(node, info), self._on_info, latched=True)
         if settings.image_transport == "raw":
             self.image = inputs.Input(node, Image, inputs.resolve(node, image), self._on_image)
         else:
             self.image = inputs.Input(node, CompressedImage, inputs.compressed_topic(node, image), self._on_image)
+        self.depth: inputs.Input | None = None
+        if settings.depth_topic:
+            topic = inputs.resolve(node, in_namespace(settings.name, settings.depth_topic))
+            kind = CompressedImage if topic.endswith(("/compressedDepth", "/compressed")) else Image
+            self._depths = DepthQueue(topic)
+            self.depth = inputs.Input(node, kind, topic, lambda message, _lost: self._depths.put(message))
 
     def open(self) -> None:
         self._info, self._heard = None, time.monotonic()
@@ -71,6 +81,9 @@ class Stream:
     def close(self) -> None:
         self.info.close()
         self.image.close()
+        if self.depth is not None:
+            self.depth.close()
+            self._depths.clear()
 
     def reset_tracks(self) -> None:
         self._tracker.reset()
@@ -78,6 +91,8 @@ class Stream:
     def watch(self) -> None:
         """Follow the publishers, and say why if nothing arrives. Call it about once a second."""
         self.info.match()
+        if self.depth is not None:
+            self.depth.match()
         was_published = self.image.is_published
         self.image.match()
         if self.image.is_published and not was_published:
@@ -92,15 +107,21 @@ class Stream:
         listeners = ", ".join(sorted(self.outputs.wanted())) or "none, so frames are ignored"
         return self.health.status(name, self.image.topic, {"topics with listeners": listeners})
 
+    def decode(self, message: Message) -> Array:
+        topic, encoding = self.image.topic, self.settings.encoding or None
+        return decode_image(message, topic, topic=topic, encoding=encoding, contrast=self._contrast)
+
     def detect(self, arrival: Arrival, pipeline: Pipeline, channels: tuple[str, ...]) -> Callable[[], None]:
         """Find and track the frame's objects, with those of `channels` that are wanted. Returns what publishes them."""
         image, header, wanted = arrival.image, arrival.message.header, self.outputs.wanted()
         camera = self._camera(image)
         channels = tuple(name for name in channels if channel_topic(name) in wanted)
-        scene = pipeline(image, camera, channels=channels)
+        scene = pipeline(image, camera, depth=None if camera is None else self._depth(arrival), channels=channels)
         start = time.perf_counter()
         scene = self._tracker.update(scene, stamp_seconds(header), camera)
         arrival.seconds |= scene.timings | {"tracking": time.perf_counter() - start}
+        text = f"the stamps on {self.image.topic} stand still, so there are no velocities; have the driver set them"
+        self.health.report("stamps", DiagnosticStatus.WARN, text if self._tracker.stalled >= _STALLED else None)
         if camera is not None and scene.detections:
             unsized = sorted({each.class_name for each in scene.detections if each.cuboid is None})
             text = f"no metric outputs for {', '.join(unsized)}: train the model with depth or with the object's size"
@@ -120,12 +141,28 @@ class Stream:
             problem = "no CameraInfo has arrived; remap camera_info to the camera's topic"
         else:
             try:
-                camera = camera_for(image, self._info, self.settings)
+                camera = camera_for(image, self._info, self.settings, self.image.topic)
             except InputError as error:
                 problem = str(error)
         text = problem and f"no metric outputs: {self.info.topic}: {problem}"
         self.health.report("calibration", DiagnosticStatus.WARN, text)
         return camera
+
+    def _depth(self, arrival: Arrival) -> Array | None:
+        if self.depth is None:
+            return None
+        start, depth = time.perf_counter(), None
+        cause = "check the sensor and the link" if self.depth.is_published else "nobody publishes it; set depth_topic"
+        problem = f"no depth arrives on {self.depth.topic}: {cause}"
+        try:
+            # Depth that nobody sends is not worth a wait.
+            depth = self._depths.take(arrival.message.header, arrival.image, arrival.time, self.depth.is_published)
+        except InputError as error:
+            problem = str(error)
+        if depth is None:
+            self.health.report("depth", DiagnosticStatus.WARN, f"metres from appearance: {problem}", lasting=LINGER)
+        arrival.seconds["depth"] = time.perf_counter() - start
+        return depth
 
     def _on_info(self, info: Message, _lost: int) -> None:
         self._info = info

@@ -26,6 +26,9 @@ TYPES = {
 }
 """What the detector publishes for each frame, apart from users' channels."""
 
+TRANSFORMED = "ism/detections_transformed"
+"""A DetectionArray from the adapter, in its `target_frame`."""
+
 TAKEN = "player/taken"
 """A Header from an observer: first any, to say that it is ready, then that of each frame it has dealt with."""
 SENT = "player/sent"

@@ -30,7 +30,7 @@ def points_message(header: Message, image: Array, scene: Scene, camera: Camera) 
     pixels = np.flatnonzero(np.isfinite(scene.depth))
     rows, columns = np.divmod(pixels, scene.depth.shape[1])
     points = np.zeros(len(pixels), _POINT)
-    points["xyz"] = camera.rays(np.c_[columns, rows]) * scene.depth.take(pixels)[:, None]
+    points["xyz"] = camera.rays(np.c_[columns, rows]) * scene.depth.take(pixels)[:, None] + camera.origin
     points["bgra"][:, :3] = image.reshape(-1, 3).take(pixels, axis=0)
     points["instance"], points["part"] = scene.instances.take(pixels), scene.parts.take(pixels)
     return make(

@@ -108,13 +108,19 @@ def test_only_the_topics_asked_for_are_built():
 
 
 @pytest.mark.parametrize(("along", "left", "heading"), [(10, 0, 0), (0, 10, math.pi / 2), (-6, -8, math.atan2(-8, -6))])
-def test_speed_and_heading_lie_in_the_road(along, left, heading):
+@pytest.mark.parametrize("roll", [0, 0.3])
+def test_speed_and_heading_lie_in_the_road(along, left, heading, roll):
     pitch = 0.4
     velocity = np.array([-left, -along * math.sin(pitch), along * math.cos(pitch)])
-    camera = replace(CAMERA, mounting=Mounting(height=6, pitch=pitch))
+    velocity = Rotation.from_euler("z", -roll).apply(velocity)
+    camera = replace(CAMERA, mounting=Mounting(height=6, pitch=pitch, roll=roll))
     scene = scene_of(find((0, 0, 9, 9), velocity=velocity))
     (found,) = messages.scene_messages(make, HEADER, scene, camera)[messages.DETECTIONS].detections
-    assert (found.has_road_motion, found.speed, found.heading) == (True, pytest.approx(10), pytest.approx(heading))
+    assert (found.has_road_motion, found.speed, found.heading) == (
+        True,
+        pytest.approx(10),
+        pytest.approx(heading, abs=1e-9),
+    )
 
 
 @settings(derandomize=True, deadline=None)
@@ -126,10 +132,19 @@ def test_a_stamp_read_from_a_header_survives_another_header(sec, nanosec):
     assert 0 <= header.stamp.nanosec < 10**9
 
 
-@pytest.mark.parametrize("lens", [{}, {"distortion_model": "equidistant", "distortion": (0.1, 0.0, 0.0, 0.01)}])
+@pytest.mark.parametrize(
+    "lens",
+    [
+        {},
+        {"distortion_model": "equidistant", "distortion": (0.1, 0.0, 0.0, 0.01)},
+        {"baseline": (0.25, 0.0)},
+        {"cx": -40},
+    ],
+)
 def test_camera_info_gives_the_camera_back(lens):
     camera = replace(CAMERA, **lens)
-    assert camera_from_info(messages.camera_info_message(make, HEADER, camera, camera.size)) == camera
+    info = messages.camera_info_message(make, HEADER, camera, camera.size)
+    assert camera_from_info(info, rectified="baseline" in lens) == camera
 
 
 def test_a_vector_channel_is_a_float_image_of_that_depth():

@@ -1,20 +1,25 @@
 """Checks that run both on nodes that a test starts itself and on those that a launch file starts."""
 
+import itertools
 import json
 
 import cv2
+import driving
 import numpy as np
 from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.parameter import Parameter
 from ros_graph import Probe, image_message, info_message
+from sensor_msgs.msg import Image
 
 from ism_perception.core.arrays import box_ious
 from ism_perception.data.bags.truth import write_truth_bag
 from ism_perception.data.native_writer import write_dataset
 from ism_perception.msgs import messages
 from ism_perception.render.traffic import street
-from ism_perception.ros.topics import TYPES
+from ism_perception.ros.factory import make
+from ism_perception.ros.topics import LATCHED, TRANSFORMED, TYPES
 from ism_perception.ros.visuals import jpeg_message
+from ism_perception_msgs.msg import DetectionArray
 
 FRAMES = 6
 
@@ -31,6 +36,21 @@ def write_photos(folder):
 def write_bag(path):
     write_truth_bag(path, traffic())
     return path
+
+
+def raw(pixels, encoding, padding=0, **fields):
+    rows = np.pad(np.ascontiguousarray(pixels).view(np.uint8).reshape(len(pixels), -1), ((0, 0), (0, padding)))
+    fields = {"height": len(rows), "width": pixels.shape[1], "step": rows.shape[1], "data": rows.tobytes()} | fields
+    return Image(encoding=encoding, **fields)
+
+
+def yuv422(image, encoding, luma_at):
+    luma, red, blue = cv2.split(cv2.cvtColor(image, cv2.COLOR_BGR2YCrCb))
+    pairs = np.empty((*luma.shape, 2), np.uint8)
+    pairs[..., luma_at] = np.rint(16 + luma * (219 / 255))
+    for column, chroma in enumerate((blue, red)):
+        pairs[:, column::2, 1 - luma_at] = np.rint(128 + (chroma[:, ::2] - 128.0) * (224 / 255))
+    return raw(pairs, encoding)
 
 
 def found(answer, prefix=""):
@@ -133,3 +153,42 @@ def check_adapter(namespace):
         assert transform.child_frame_id == f"camera/{ours.class_name}_{ours.track_id}"
         assert transform.transform.translation.z == ours.pose.pose.position.z
         assert transform.transform.rotation == ours.pose.pose.orientation
+
+
+def check_target_frame(namespace):
+    """With `target_frame:=map`, a parked car stands still under a camera whose tf comes late, and between stamps."""
+    from tf2_msgs.msg import TFMessage
+    from vision_msgs.msg import Detection3DArray
+
+    with Probe(namespace, ()) as probe:
+        probe.listen(TRANSFORMED, DetectionArray)
+        probe.listen("ism/detections_3d", Detection3DArray)
+        out, tf = probe.publisher(messages.DETECTIONS, DetectionArray), probe.publisher("/tf", TFMessage, 100)
+        heard = probe.collect("/tf", TFMessage)
+
+        def unplaced(status):
+            out.publish(driving.seen(make, 50, 0))
+            return "no transform from 'optical' to 'map'" in status["message"]
+
+        assert probe.status(unplaced, node="adapter")["answered"] == 0
+        mount = driving.transform(make, 0, "base_link", "optical", driving.OPTICAL, driving.MOUNT)
+        probe.publisher("/tf_static", TFMessage, LATCHED).publish(TFMessage(transforms=[mount]))
+
+        def drive(start):
+            for seconds in np.arange(8) / 10:
+                out.publish(driving.seen(make, start + seconds, seconds))
+                probe.spin(0.02)
+                poses = [(start + each, driving.base(each)) for each in (seconds - 0.013, seconds + 0.007)]
+                moves = [driving.transform(make, stamp, "map", "base_link", *pose) for stamp, pose in poses]
+                tf.publish(TFMessage(transforms=moves))
+            stamp = messages.stamp_seconds(messages.header_message(make, start + 0.7, ""))
+            return probe.spin(3, lambda: len(answer := probe.results.get(stamp, ())) == 2 and answer)
+
+        # The second drive is a bag that has looped.
+        for starts in (itertools.count(1000, 20), itertools.count(100, 20)):
+            answer = probe.wait(lambda starts=starts: drive(next(starts)))
+            driving.check_in_map(answer[TRANSFORMED], 0.7)
+        parked, solid = answer[TRANSFORMED].detections[0], answer["ism/detections_3d"]
+        assert (solid.header.frame_id, solid.detections[0].bbox.center) == ("map", parked.pose.pose)
+        frames = {(each.header.frame_id, each.child_frame_id) for message in heard for each in message.transforms}
+        assert ("map", "optical/car_1") in frames

@@ -8,7 +8,7 @@ from functools import partial
 import cv2
 import numpy as np
 import pytest
-from checks import boxes, found, has_poses, set_parameters
+from checks import boxes, found, has_poses, raw, set_parameters, yuv422
 from diagnostic_msgs.msg import DiagnosticStatus
 from ros_graph import Probe, Process, image_message, info_message, new_namespace, settled
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, RegionOfInterest
@@ -39,12 +39,6 @@ def both_transports(model_path):
         yield process, probe
 
 
-def raw(pixels, encoding, padding=0, **fields):
-    rows = np.pad(np.ascontiguousarray(pixels).view(np.uint8).reshape(len(pixels), -1), ((0, 0), (0, padding)))
-    fields = {"height": len(rows), "width": pixels.shape[1], "step": rows.shape[1], "data": rows.tobytes()} | fields
-    return Image(encoding=encoding, **fields)
-
-
 def packed(image, suffix):
     return CompressedImage(
         format=f"bgr8; {suffix} compressed bgr8", data=cv2.imencode(f".{suffix}", image)[1].tobytes()
@@ -56,15 +50,6 @@ def bayer(image, order):
     for place, colour in enumerate(order):
         mosaic[place // 2 :: 2, place % 2 :: 2] = image[place // 2 :: 2, place % 2 :: 2, "bgr".index(colour)]
     return raw(mosaic, f"bayer_{order}8")
-
-
-def yuv422(image, encoding, luma_at):
-    luma, red, blue = cv2.split(cv2.cvtColor(image, cv2.COLOR_BGR2YCrCb))
-    pairs = np.empty((*luma.shape, 2), np.uint8)
-    pairs[..., luma_at] = np.rint(16 + luma * (219 / 255))
-    for column, chroma in enumerate((blue, red)):
-        pairs[:, column::2, 1 - luma_at] = np.rint(128 + (chroma[:, ::2] - 128.0) * (224 / 255))
-    return raw(pairs, encoding)
 
 
 def grey(image):

@@ -21,10 +21,11 @@ for name in ("actions", "asserts", "markers"):
     import_module(f"launch_testing.{name}")
 
 SHARE = get_package_share_path("ism_perception")
-ADAPTER = bool(find_spec("vision_msgs") and find_spec("tf2_msgs"))
+ADAPTER = bool(find_spec("vision_msgs") and find_spec("tf2_ros"))
 CASES = {
     "detector": lambda _: {"model": "car", "image": "left/image_raw", "min_score": "0.4", "threads": "1"},
     "detector with the adapter": lambda _: {"model": "[car]", "adapter": "true"},
+    "detector with the adapter in the map": lambda _: {"target_frame": "map", "depth_topic": "/camera/depth"},
     "detector without its model": lambda folder: {"model": folder / "absent.ism"},
     "rig": lambda _: {"rig": SHARE / "config" / "rig.yaml"},
     "demo": lambda folder: {"input": checks.write_photos(folder / "photos"), "video": folder / "demo.mp4"},
@@ -56,6 +57,10 @@ class TestWhileRunning(unittest.TestCase):
             proc_info.assertWaitForShutdown(process=ENDS_WITH[case], timeout=PATIENCE)
         elif case == "rig":
             checks.check_rig(namespace)
+        elif "map" in case:
+            checks.check_target_frame(namespace)
+            with Probe(namespace, ()) as probe:
+                probe.wait(lambda: probe.node.count_subscribers("/camera/depth"))
         elif "adapter" in case:
             checks.check_adapter(namespace)
         else:

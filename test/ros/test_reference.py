@@ -11,7 +11,7 @@ from ros_graph import image_message
 
 import ism_perception_msgs.msg
 from ism_perception.ros import evaluator, player, recorder
-from ism_perception.ros.settings import CAMERA, NODE
+from ism_perception.ros.settings import ADAPTER, CAMERA, NODE
 from ism_perception.ros.topics import TYPES
 
 ROOT = Path(__file__).parents[2]
@@ -71,6 +71,7 @@ def test_parameters(probe, model_path):
 def test_the_other_nodes_parameters():
     nodes = {"player": player, "recorder": recorder, "evaluator": evaluator}
     specs = {(node, name): spec for node, module in nodes.items() for name, spec in module.PARAMETERS.items()}
+    specs |= {("adapter", name): spec for name, spec in ADAPTER.items()}
     documented = {
         (codes(node)[0], codes(name)[0]): (value(default), text) for node, name, default, text in rows("Node")
     }

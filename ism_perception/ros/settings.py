@@ -11,14 +11,14 @@ from ism_perception.core.camera import Mounting
 from ism_perception.core.frame import MAX_SIDE
 from ism_perception.data.messages import ENCODINGS
 from ism_perception.errors import InputError
-from ism_perception.model.model import MIN_HEIGHT
+from ism_perception.model.object_class import MIN_HEIGHT
 from ism_perception.ros.parameters import Spec, declare
 
 MAX_CAMERAS = 64
 
 NODE = {
     "model": Spec(("car",), "A model file or a bundled model's name, or a list of them.", live=True),
-    "backbone": Spec("", "A folder with the bundled model's backbone, in place of the one from `ism prepare`."),
+    "backbone": Spec("", "A folder with the backbone's weights, for a format-1 model that does not hold them."),
     "min_score": Spec(0.5, "The lowest probability that is reported.", live=True, limits=(0, 1)),
     "min_height": Spec(
         0,

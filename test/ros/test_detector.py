@@ -118,11 +118,12 @@ def test_a_live_swap_to_another_model_and_to_several(probe, model, model_path, f
 
 
 def test_a_users_own_channel_comes_and_goes_with_its_model(probe, model, model_path, frame, scene, tmp_path):
-    channels = model.detail.channels
+    (car,) = model.classes
+    channels = car.detail.channels
     figure, parts = channels.discrete
     channels = replace(channels, discrete=(figure, replace(parts, name="rust level")))
-    detail, small = (replace(each, channels=channels) for each in (model.detail, model.small_detail))
-    rusty = replace(model, detail=detail, small_detail=small)
+    detail, small = (replace(each, channels=channels) for each in (car.detail, car.small_detail))
+    rusty = replace(model, classes=(replace(car, detail=detail, small_detail=small),))
     rusty.save(tmp_path / "rusty.ism")
     expected, topic = Pipeline(rusty, channels=["rust level"])(frame.image), "ism/channels/rust_level/image"
     labels = probe.collect(messages.LABELS, Labels, LATCHED)

@@ -12,12 +12,14 @@ from ism_perception.core.arrays import region
 from ism_perception.core.camera import Camera, Mounting
 from ism_perception.core.scene import Detection, Part, Scene
 from ism_perception.errors import InputError
-from ism_perception.tracking.association import Trail, assign, place_of
+from ism_perception.tracking.association import CLUTTER, NEW_OBJECT, Trail, assign, place_of
 from ism_perception.tracking.clock import Clock
 from ism_perception.tracking.trajectory import Trajectory
 
 PATIENCE = 1.5
 """Seconds for which an unseen object keeps its track."""
+QUEUE_PATIENCE = 10.0
+"""The same for one that stood for that long, as in a queue that a bus passes."""
 LONGEST_GAP = 5.0
 """Seconds between two frames, across which the objects of the first keep their tracks."""
 MAX_TRACKS = 512
@@ -31,7 +33,8 @@ class _Track:
     trail: Trail
     classes: Counter[str] = field(default_factory=Counter)
     """The number of frames that gave each class."""
-    cut_off: bool = False
+    measured: bool = False
+    """Whether the trajectory rests on measured depth."""
     trajectory: Trajectory | None = None
 
     @property
@@ -40,26 +43,27 @@ class _Track:
 
     def follow(self, found: Detection, stamp: float, mounting: Mounting | None) -> float:
         """Add a detection's class and cuboid, and return the factor that smooths its distance."""
-        path, cuboid, before = self.trajectory, found.cuboid, self.classes and self.class_name
+        path, cuboid, before = self.trajectory, found.cuboid, (self.classes and self.class_name, self.measured)
         self.classes[found.class_name] += 1
-        self.cut_off = found.cut_off
-        # Each class has its own size, and so its own distance for the same box.
-        restart = path is None or stamp == path.stamp or mounting != path.mounting or self.class_name != before
-        if cuboid is None or path is None or restart:
-            self.trajectory = None if cuboid is None else Trajectory(cuboid, self.cut_off, stamp, mounting)
+        self.measured = cuboid is not None and cuboid.source == "depth"
+        # Each class has its own size, and so its own distance for the same box; measured depth gives yet another.
+        changed = (self.class_name, self.measured) != before or (path and path.mounting != mounting)
+        if cuboid is None or path is None or stamp == path.stamp or changed or path.is_stale(cuboid, stamp):
+            self.trajectory = None if cuboid is None else Trajectory(cuboid, found.cut_off, stamp, mounting)
             return 1.0
-        if found.class_name == self.class_name:
-            path.extend(cuboid, self.cut_off, stamp)
-        return min(max(float(path.position_at(stamp) @ cuboid.centre / (cuboid.centre @ cuboid.centre)), 0.5), 2.0)
+        if found.class_name == self.class_name or self.measured:
+            path.extend(cuboid, found.cut_off, stamp)
+        factor = float(path.position_at(stamp) @ cuboid.centre / (cuboid.centre @ cuboid.centre))
+        return 1.0 if self.measured else min(max(factor, 0.5), 2.0)
 
     def state(self) -> list[Any]:
         path = self.trajectory and self.trajectory.state()
-        return [self.id, astuple(self.trail), list(self.classes.items()), bool(self.cut_off), path]
+        return [self.id, astuple(self.trail), list(self.classes.items()), self.measured, path]
 
     @classmethod
     def from_state(cls, state: list[Any]) -> "_Track":
-        number, trail, classes, cut_off, path = state
-        return cls(number, Trail(*trail), Counter(dict(classes)), cut_off, path and Trajectory.from_state(path))
+        number, trail, classes, measured, path = state
+        return cls(number, Trail(*trail), Counter(dict(classes)), measured, path and Trajectory.from_state(path))
 
 
 class Tracker:
@@ -115,20 +119,21 @@ class Tracker:
         self._tracks = [track for track in self._tracks if _may_return(track, previous, now)]
 
         confident = [found for found in scene.detections if found.score >= self.min_score]
-        continued = _match(self._tracks, confident, now, scene.instances.shape)
+        continued = _match(self._tracks, confident, now, scene.instances.shape, NEW_OBJECT)
         unseen = [track for track in self._tracks if track not in continued.values()]
         weak = [found for found in scene.detections if found.score < self.min_score]
-        continued |= _match(unseen, weak, now, scene.instances.shape)
+        continued |= _match(unseen, weak, now, scene.instances.shape, CLUTTER)
 
         detections, seen, depth = [], [], scene.depth
         for found in scene.detections:
             track, factor = continued.get(found), 1.0
             if found.score >= self.min_score:
                 place = place_of(found.box, scene.instances.shape)
-                if track is None:
+                if track is None or track.trail.turns_back(place, now):
                     self._last_id += 1
-                    track = _Track(self._last_id, Trail(place, now))
-                track.trail.extend(place, now)
+                    track = _Track(self._last_id, Trail.start(place, now))
+                else:
+                    track.trail.extend(place, now)
                 factor = track.follow(found, stamp, camera.mounting if camera else None)
                 seen.append(track)
             if factor != 1:
@@ -145,12 +150,15 @@ def _may_return(track: _Track, previous: float, now: float) -> bool:
     if track.trail.stamp == previous:
         return unseen <= LONGEST_GAP
     # One that has driven out of the picture must not hand its id to the next that drives in.
-    gone = track.cut_off and not all(0 < share < 1 for share in track.trail.forecast(now)[:2])
-    return unseen <= PATIENCE and not gone
+    x, y, width, height = track.trail.forecast(now)[:4]
+    gone = max(abs(2 * x - 1) - math.exp(width), abs(2 * y - 1) - math.exp(height)) > 1
+    # What was seen once or twice may have been nothing, and its speed is unknown.
+    patience = min(max(track.trail.rested, PATIENCE), QUEUE_PATIENCE, 0.7 * track.classes.total())
+    return unseen <= patience and not gone
 
 
 def _match(
-    tracks: Sequence[_Track], detections: Sequence[Detection], stamp: float, shape: tuple[int, ...]
+    tracks: Sequence[_Track], detections: Sequence[Detection], stamp: float, shape: tuple[int, ...], max_cost: float
 ) -> dict[Detection, _Track]:
     if not (tracks and detections):
         return {}
@@ -158,7 +166,7 @@ def _match(
     tracked, detected = (np.array([_SUPERCLASSES.get(name, name) for name in each]) for each in names)
     allowed = tracked[:, None] == detected
     forecasts = [track.trail.forecast(stamp) for track in tracks]
-    pairs = assign(forecasts, [place_of(found.box, shape) for found in detections], allowed)
+    pairs = assign(forecasts, [place_of(found.box, shape) for found in detections], allowed, max_cost)
     return {detections[column]: tracks[row] for row, column in pairs}
 
 

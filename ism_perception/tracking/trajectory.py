@@ -61,6 +61,11 @@ class Trajectory:
     def position_at(self, stamp: float) -> Array:
         return self._state[:3] + (stamp - self.stamp) * self._state[3:]
 
+    def is_stale(self, cuboid: Cuboid, stamp: float) -> bool:
+        """Whether the object has been out of sight, and is now far from where this path leads."""
+        miss = self.position_at(stamp) - cuboid.centre
+        return stamp - self.stamp > 2 * SETTLING and miss @ miss > 0.2**2 * (cuboid.centre @ cuboid.centre)
+
     @property
     def velocity(self) -> Array | None:
         return self._state[3:].copy() if self._followed >= SETTLING else None

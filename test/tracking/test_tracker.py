@@ -240,3 +240,43 @@ def test_a_tracker_goes_on_from_its_saved_state_exactly():
             for each in (whole, resumed)
         )
         np.testing.assert_equal(first, second)
+
+
+@pytest.mark.parametrize("fps", [10, 30])
+@pytest.mark.parametrize("lane", [8, 24, 40])
+def test_a_car_that_is_lost_in_the_dark_does_not_pass_its_id_to_an_oncoming_one(fps, lane):
+    tracker, oncoming = Tracker(), []
+    for stamp in np.arange(0, 3.2, 1 / fps):
+        if stamp < 1.5:
+            assert ids(tracker, stamp, found(20 + 60 * stamp)) == [1]
+        else:
+            oncoming += ids(tracker, stamp, *([found(290 - 60 * stamp, 100 - lane)] if stamp > 2.2 else []))
+    # One that appears just where the first should be shows what it is by driving the other way.
+    assert set(oncoming[0 if lane > 24 else round(0.3 * fps) :]) == {2}
+
+
+def test_a_car_that_enters_where_another_is_leaving_gets_an_id_of_its_own():
+    tracker = Tracker()
+    for frame in range(12):
+        assert ids(tracker, frame / 10, found(100 - 10 * frame)) == [1]
+    entering = [ids(tracker, 1.2 + frame / 10, found(10 * frame - 20, 106)) for frame in range(8)]
+    assert entering[3:] == [[2]] * 5
+
+
+def test_tracks_hold_through_a_queue_that_stops_is_hidden_by_a_bus_and_starts():
+    random, tracker, driven = np.random.default_rng(0), Tracker(), 0.0
+    for stamp in np.arange(0, 24, 0.1):
+        driven += 0.1 * np.interp(stamp, (0, 1, 3, 20, 23), (40, 40, 0, 0, 25))
+        cars = [found(5 + driven + 42 * k + random.normal(0, 0.7), 100 + random.normal(0, 0.7)) for k in range(3)]
+        hidden = 12 < stamp < 17
+        assert ids(tracker, stamp, *([] if hidden else cars)) == ([] if hidden else [1, 2, 3])
+
+
+def test_measured_depth_is_not_smoothed_nor_mixed_with_distances_from_looks():
+    random, tracker = np.random.default_rng(0), Tracker()
+    for frame in range(20):
+        toy = found(100, centre=(0, 0, 15 if frame == 8 else 0.5 + 0.01 * frame + random.normal(0, 0.002)))
+        toy = replace(toy, cuboid=replace(toy.cuboid, source="appearance" if frame == 8 else "depth"))
+        (tracked,) = tracker.update(scene_of(toy), frame / 10).detections
+        assert (tracked.track_id, tracked.position[2]) == (1, toy.position[2])
+    assert tracked.velocity[2] == pytest.approx(0.1, abs=0.03)

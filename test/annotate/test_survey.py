@@ -1,8 +1,13 @@
+import cv2
 import numpy as np
+import pytest
 from moving_toys import lane, photograph
 
 from ism_perception.annotate.motion import survey
+from ism_perception.annotate.motion.selection import annotate, clean_movers
+from ism_perception.core.arrays import box_ious
 from ism_perception.core.frame import Frame
+from ism_perception.errors import InputError
 
 
 def frames_of(images):
@@ -28,6 +33,28 @@ def test_each_resolution_gets_its_own_background(caplog):
     assert not caplog.records
 
 
-def test_a_moving_camera_is_named(caplog):
-    survey.survey(frames_of(np.roll(photograph() * np.uint8(4), 7 * index, 1) for index in range(20)), 20)
-    assert "use a fixed camera" in caplog.text
+def painted_road(index, left, top=0):
+    """A block on a road with bright dashes, through a window whose corner is at (left, top)."""
+    road = np.full((200, 1000, 3), 90, np.uint8)
+    for x, y in np.random.default_rng(0).integers(0, (980, 190), (90, 2)):
+        road[y : y + 14, x : x + 18] = 230
+    x = 20 + 9 * index % 220
+    road[80:104, x : x + 32] = 40, 40, 200
+    window = cv2.warpAffine(road, np.array([[1.0, 0, -left], [0, 1, -top]]), (280, 180))
+    return window, (x - left, 80 - top, x + 32 - left, 104 - top)
+
+
+def test_road_paint_is_no_object_when_the_camera_drifts_by_30_pixels(caplog):
+    images, boxes = zip(*(painted_road(index, 30 * index / 39, index / 7) for index in range(40)), strict=True)
+    sightings = survey.survey(frames_of(images), len(images))
+    clean = clean_movers(sightings)
+    pairs = [(mover.box, boxes[each.index]) for each in sightings for mover in each.movers if mover in clean]
+    assert len(pairs) > 20 and not caplog.records
+    assert min(box_ious(np.array([found]), np.array([true]))[0, 0] for found, true in pairs) > 0.7
+    ignore = annotate(Frame(image=images[0], name=""), sightings[0], {}, []).ignore
+    assert ignore[:, :28].all() and not ignore[20:60, 40:270].any()
+
+
+def test_a_camera_that_pans_is_refused():
+    with pytest.raises(InputError, match="use a fixed camera"):
+        survey.survey(frames_of(painted_road(index, 15 * index)[0] for index in range(40)), 40)

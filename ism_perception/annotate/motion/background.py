@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -39,6 +40,11 @@ class Background:
             count += among
         tolerance = _RESTLESSNESS * cv2.GaussianBlur(span.astype(np.float32), (0, 0), 1.5)
         return cls(total / count[..., None], tolerance.clip(*TOLERANCES))
+
+    @cached_property
+    def edges(self) -> Array:
+        """(H, W) booleans: where a shift of two pixels would count as a change."""
+        return 2 * edge_strength(self.image) > TOLERANCES[1]
 
     def level(self, image: Array) -> Array:
         """An 8-bit frame as float32, at the background's exposure and white balance."""

@@ -57,6 +57,9 @@ def annotate(frame: Frame, sighting: Sighting, ids: dict[Mover, int], unknown: S
     """The frame with the movers in `ids` as objects. Other movers, and the `unknown` boxes, are to be ignored."""
     size = frame.image.shape[1::-1]
     doubtful, objects = np.zeros(sighting.shape, np.uint8), []
+    if sighting.view:
+        doubtful[:] = 1
+        doubtful[region(sighting.view)] = 0
     for mover in sighting.movers:
         if mover in ids:
             figure = np.zeros(sighting.shape, np.uint8)

@@ -1,12 +1,13 @@
 """Arguments and options that several commands share."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import click
 
+from ism_perception.core.address import Address, Source, as_source
 from ism_perception.core.frame import MAX_SIDE
+from ism_perception.errors import InputError
 
 
 class Number(click.FloatRange):
@@ -21,13 +22,27 @@ class Number(click.FloatRange):
         return number
 
 
-def short_name(path: Path) -> str:
+class Input(click.Path):
+    """A path, or with `live` an address too. Whoever opens it reports what is wrong; click would add its usage text."""
+
+    def __init__(self, *, live: bool) -> None:
+        super().__init__(readable=False)
+        self._live = live
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        source = as_source(value)
+        if isinstance(source, Address) and not self._live:
+            raise InputError(f"{source}: expected a file or a folder here, got a stream or a camera")
+        return source
+
+
+def short_name(source: Source) -> str:
     """Enough of a path to recognise it, such as 'horses/train', for files that may be passed on."""
-    return "/".join(path.resolve().parts[1:][-2:])
+    return str(source) if isinstance(source, Address) else "/".join(source.resolve().parts[1:][-2:])
 
 
-# Whoever opens a path reports what is wrong with it, in one line; click would add its usage text.
-EXISTING = OUTPUT = click.Path(path_type=Path, readable=False)
+EXISTING = OUTPUT = Input(live=False)
+INPUT = Input(live=True)
 POSITIVE = Number(min=0, min_open=True)
 
 backbone_option = click.option(
@@ -40,6 +55,12 @@ threads_option = click.option(
     "--threads", type=click.IntRange(1, 256), default=1, metavar="N", help="Threads that compute on each frame."
 )
 topic_option = click.option("--topic", metavar="NAME", help="The image topic to read, in a bag that has several.")
+encoding_option = click.option(
+    "--encoding", metavar="NAME", help="The true encoding of a bag's images, such as yuyv or mono16."
+)
+duration_option = click.option(
+    "--duration", type=POSITIVE, metavar="SECONDS", help="End after this much of the input, such as a stream."
+)
 class_option = click.option(
     "--class", "class_name", metavar="NAME", help="The class to use, in a data set that labels several."
 )

@@ -1,33 +1,107 @@
-"""What `ism detect` and `ism evaluate` do with each frame."""
+"""What the commands that read frames share."""
 
-from collections.abc import Iterable
+import atexit
+import logging
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import TypeVar
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Any, TypeVar
 
+import cv2
 from tqdm import tqdm
 
 from ism_perception.core.camera import Mounting
 from ism_perception.core.frame import Frame
 from ism_perception.core.scene import Scene
+from ism_perception.data.images import read_image
+from ism_perception.data.sources import Frames
 from ism_perception.errors import InputError
-from ism_perception.pipeline import Pipeline
 from ism_perception.tracking import Tracker
 
+if TYPE_CHECKING:
+    from ism_perception.pipeline import Pipeline
+
+logger = logging.getLogger(__name__)
+
 Item = TypeVar("Item")
+RECORDED_SECONDS = 60.0
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 class Stream:
     """Finds the scenes of one input's frames, in order, and tracks those that have a stamp."""
 
-    def __init__(self, pipeline: Pipeline, mounting: Mounting | None) -> None:
-        self._pipeline, self._mounting, self._tracker = pipeline, mounting, Tracker()
+    def __init__(self, pipeline: "Pipeline", mounting: Mounting | None) -> None:
+        self._pipeline, self._mounting, self.tracker = pipeline, mounting, Tracker()
 
     def __call__(self, frame: Frame) -> Scene:
         camera = frame.camera
         if camera and self._mounting:
             camera = replace(camera, mounting=self._mounting)
-        scene = self._pipeline(frame.image, camera)
-        return scene if frame.stamp is None else self._tracker.update(scene, frame.stamp, camera)
+        measured: dict[str, Any] = {"depth": frame.depth} if camera and frame.depth is not None else {}
+        scene = self._pipeline(frame.image, camera, **measured)
+        return scene if frame.stamp is None else self.tracker.update(scene, frame.stamp, camera)
+
+
+@contextmanager
+def stop_on_signal(frames: Frames) -> Iterator[None]:
+    """Let Ctrl-C, `kill` and a closed terminal end the iteration over `frames` between two of them.
+
+    That is a live source's ordinary end. For a recording, the signal takes effect when the block is left.
+    Another signal, a second or more later, does so at once.
+    """
+    received: list[tuple[int, float]] = []
+
+    def handle(number: int, _: object) -> None:
+        # A shell, `timeout` and a closing terminal each pass a signal on twice.
+        if received and monotonic() - received[0][1] > 1:
+            _leave(number)
+        received.append((number, monotonic()))
+        frames.stop()
+
+    # What is ignored, as under `nohup`, stays so.
+    earlier = {each: signal.signal(each, handle) for each in _SIGNALS if signal.getsignal(each) != signal.SIG_IGN}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+    if received and not frames.live:
+        _leave(received[0][0])
+
+
+def _leave(number: int) -> None:
+    if number == signal.SIGINT:
+        raise KeyboardInterrupt
+    sys.exit(128 + number)
+
+
+def recorded(frames: Frames) -> Frames:
+    """Frames that can be read more than once. A live source is recorded first, for its duration or until Ctrl-C."""
+    if not frames.live:
+        return frames
+    seconds, stored, folder = frames.duration or RECORDED_SECONDS, [], tempfile.mkdtemp(prefix="ism-live-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    logger.warning("recording for %g s; Ctrl-C ends that early, and --duration sets it", seconds)
+    end = monotonic() + seconds
+    with stop_on_signal(frames):
+        for frame in progress(frames, None):
+            Path(folder, frame.name).write_bytes(cv2.imencode(".jpg", frame.image)[1].tobytes())
+            stored.append(replace(frame, image=frame.image[:0].copy()))
+            if monotonic() > end:
+                break
+
+    def replay() -> Generator[Frame, None, None]:
+        for frame in stored:
+            yield replace(frame, image=read_image(Path(folder, frame.name)))
+
+    return Frames(replay, len(stored))
 
 
 def mounting_of(height: float | None, pitch: float | None) -> Mounting | None:

@@ -1,6 +1,7 @@
 """Photos: any common file to upright 8-bit BGR."""
 
 import io
+import logging
 import re
 import struct
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ from ism_perception.core.frame import MAX_PIXELS, check_frame_size
 from ism_perception.data.contrast import Contrast
 from ism_perception.data.folders import list_files
 from ism_perception.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 # HEIC cannot be decoded. It is listed so that such a photo gets a message instead of being passed over.
 IMAGE_SUFFIXES = frozenset(
@@ -40,7 +43,11 @@ def decode_picture(content: Path | bytes, source: str) -> tuple[Array, int]:
     """(H, W) grey or (H, W, 3) BGR with all their bits and no alpha, and the EXIF orientation still to be applied."""
     try:
         with open_picture(content, source) as picture:
-            return _pixels(picture, content), orientation_of(picture)
+            pixels, orientation = _pixels(picture, content), orientation_of(picture)
+            # A phone's JPEG carries its preview or its gain map as a further picture.
+            if picture.format != "MPO" and getattr(picture, "is_animated", False):
+                logger.warning("%s: only the first of its pictures is read", source)
+            return pixels, orientation
     except InputError:
         if not (jpeg := _bytes(content, source)).startswith(b"\xff\xd8"):
             raise

@@ -1,35 +1,69 @@
 """Results as JSON: the records of ``detections.jsonl``, and the cuboids of a data set."""
 
 import json
+import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ism_perception.core.arrays import Array, Box
-from ism_perception.core.scene import Cuboid, Detection, Landmarks, Part
+from ism_perception.core.frame import Frame
+from ism_perception.core.scene import Cuboid, Detection, Landmarks, Part, Scene
 from ism_perception.data.text import expecting
 from ism_perception.errors import InputError
 
+logger = logging.getLogger(__name__)
+
 DETECTIONS = "detections.jsonl"
+PARTIAL = "PARTIAL.txt"
+"""The file that marks a result folder whose run has not ended."""
 Record = dict[str, Any]
 
 
 def read_records(folder: Path | str) -> Iterator[Record]:
-    """The lines of a result folder's ``detections.jsonl``, one for each frame."""
-    path = Path(folder) / DETECTIONS
+    """The lines of a result folder's ``detections.jsonl``, or of such a file, one for each frame."""
+    path = Path(folder) if Path(folder).is_file() else Path(folder) / DETECTIONS
     if not path.is_file():
         raise InputError(f"{folder}: expected a result folder of `ism detect`, but it has no {DETECTIONS}")
+    if partial := (path.parent / PARTIAL).exists() or path.stem.endswith(".partial"):
+        logger.warning("%s: these results are partial; repeat their `ism detect` to complete them", folder)
     with path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
-            if line.strip():
+            if line.strip() and (line.endswith(b"\n") or not partial):
                 with expecting(f"{path}, line {number}", "a frame's record"):
                     record = json.loads(line)
                     if not isinstance(record["frame"], str) or not isinstance(record["detections"], list):
                         raise ValueError("its frame is no name, or its detections are no list")
                 yield record
+
+
+def count_records(path: Path) -> int:
+    """The whole lines in a file, if it exists."""
+    if not path.exists():
+        return 0
+    with path.open("rb") as lines:
+        return sum(line.endswith(b"\n") for line in lines)
+
+
+@contextmanager
+def record_writer(path: Path, keep: int) -> Iterator[Callable[[Frame, Scene], None]]:
+    """Yield a function that adds a frame's line to a file, at once, after its first `keep` lines."""
+
+    def write(frame: Frame, scene: Scene) -> None:
+        record: Record = {"frame": frame.name, "stamp": frame.stamp} | ({"gap": frame.gap} if frame.gap else {})
+        record["detections"] = [detection_record(detection) for detection in scene.detections]
+        file.write(json.dumps(record).encode() + b"\n")
+        file.flush()
+
+    with path.open("a+b") as file:
+        file.seek(0)
+        file.truncate(sum(map(len, islice(file, keep))))
+        yield write
 
 
 def detection_record(detection: Detection) -> Record:
@@ -56,6 +90,7 @@ def detection_record(detection: Detection) -> Record:
     optional = {
         "landmark_names": list(marks.names) if any(marks.names) else None,
         "landmark_positions": _listed(marks.positions),
+        "angle": _listed(detection.angle),
         "descriptive_class": detection.descriptive_class,
         "velocity": _listed(detection.velocity),
     }
@@ -86,6 +121,7 @@ def record_detection(record: Record) -> Detection:
         box=as_box(record["box"]),
         landmarks=landmarks,
         cut_off=bool(record.get("cut_off")),
+        angle=record.get("angle"),
         parts=parts,
         cuboid=record_cuboid(record),
         descriptive_class=record.get("descriptive_class"),
@@ -101,6 +137,7 @@ def cuboid_record(cuboid: Cuboid | None) -> Record:
     return _present(
         {
             "position": _listed(cuboid.centre),
+            "position_source": cuboid.source,
             "size": _listed(cuboid.size),
             "heading": None if cuboid.rotation is None else _listed(cuboid.rotation[:, 0]),
             "rotation": _listed(cuboid.rotation, 8),
@@ -121,6 +158,7 @@ def record_cuboid(record: Record) -> Cuboid | None:
         rotation=_array(record.get("rotation"), (3, 3)),
         covariance=_array(record.get("covariance"), (3, 3)),
         heading_deviation=record.get("heading_deviation"),
+        source=record.get("position_source"),
     )
 
 

@@ -1,6 +1,5 @@
 """The result folder."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,62 +9,89 @@ import numpy as np
 from PIL import Image
 
 from ism_perception.annotation import DEPTH, PARTS
+from ism_perception.core.address import Source
 from ism_perception.core.arrays import Array
 from ism_perception.core.frame import Frame
 from ism_perception.core.scene import Scene
 from ism_perception.data.folders import file_name, list_folders
 from ism_perception.data.formats.native import CHANNELS, CLASSES
 from ism_perception.data.label_images import read_depth, read_instances, read_labels, read_values
-from ism_perception.data.output_folder import NativeFolder, millimetres, output_folder
-from ism_perception.data.records import DETECTIONS, detection_record, read_records, record_detection
+from ism_perception.data.output_folder import NativeFolder, millimetres
+from ism_perception.data.partial import partial_folder
+from ism_perception.data.progress import Recipe, Writer
+from ism_perception.data.records import DETECTIONS, read_records, record_detection, record_writer
 from ism_perception.data.text import expecting, read_names
-from ism_perception.data.threads import write_behind
 
 RELATIVE_DEPTH = "relative_depth"
 RELATIVE_DEPTH_ZERO = 32_768
 Overlay = Callable[[Array, Scene], Array]
-Write = Callable[[Frame, Scene], None]
 
 
 @contextmanager
 def write_results(
     out: Path | str,
     *,
-    source: Path | None = None,
+    source: Source | None = None,
     keep_images: bool = False,
     overwrite: bool = False,
     overlay: Overlay | None = None,
-) -> Iterator[Write]:
-    """Yield ``write(frame, scene)``. The folder appears when the block ends without an error.
+    recipe: Recipe | None = None,
+) -> Iterator[Writer]:
+    """Yield ``write(frame, scene)``. The results are marked as partial until the block ends without an error.
 
     Files are made on another thread, `overlay` included, so the caller must not change what it has passed.
-    `source` is the input, which is recorded and never replaced.
+
+    Args:
+        out: The folder.
+        source: The input, which is recorded and never replaced.
+        keep_images: Whether to add the frames and their calibration.
+        overwrite: Whether to replace an earlier result that cannot be made again.
+        overlay: Draws a scene on its (H, W, 3) image.
+        recipe: With it, a run goes on from an interrupted one of the same recipe, after ``write.done`` frames.
     """
-    with output_folder(Path(out), marker=DETECTIONS, overwrite=overwrite, source=source) as folder:
-        output = NativeFolder(folder)
-        labels: dict[str, tuple[str, ...]] = {}
+    with partial_folder(Path(out), source, recipe, overwrite) as folder:
+        progress = folder.progress
+        output = NativeFolder(folder.path, replace=progress.continues)
+
+        def record_files() -> None:
+            folder.record(output.written)
+            output.written.clear()
 
         def write(frame: Frame, scene: Scene) -> None:
-            # Python's share comes first, while the pipeline is in the next frame's backbone and leaves it the GIL.
-            detections = [detection_record(detection) for detection in scene.detections]
-            lines.write(json.dumps({"frame": frame.name, "stamp": frame.stamp, "detections": detections}) + "\n")
-            if overlay:
-                _add_overlay(output, frame.name, overlay(frame.image, scene))
-            output.add_instances(frame.name, scene.instances)
-            for channel, values in {**scene.channels, PARTS: scene.parts}.items():
-                output.add_channel(channel, frame.name, values)
-            labels.update({name: names for name, names in scene.channel_labels.items() if name in scene.channels})
-            labels[PARTS] = scene.part_names
-            if frame.camera:
-                output.add_channel(DEPTH, frame.name, scene.depth)
-            elif (relative := millimetres(scene.relative_depth, RELATIVE_DEPTH_ZERO)).any():
-                output.add_picture(RELATIVE_DEPTH, frame.name, relative)
-            if keep_images:
-                output.add_photo(frame)
+            try:
+                _add_images(output, frame, scene)
+                if overlay:
+                    _add_overlay(output, frame.name, overlay(frame.image, scene))
+                if keep_images:
+                    output.add_photo(frame)
+                if not progress.done:
+                    labels = {name: names for name, names in scene.channel_labels.items() if name in scene.channels}
+                    output.add_labels({**labels, PARTS: scene.part_names})
+            finally:
+                record_files()
+            # The line comes last, so a frame that has one is whole.
+            add_record(frame, scene)
 
-        with (folder / DETECTIONS).open("w", encoding="utf-8") as lines, write_behind(write) as submit:
-            yield submit
-        output.finish(labels)
+        try:
+            with (
+                record_writer(folder.path / DETECTIONS, progress.done) as add_record,
+                progress.writing(write) as writer,
+            ):
+                yield writer
+            output.finish({})
+        finally:
+            output.written.append(folder.path / DETECTIONS)
+            record_files()
+
+
+def _add_images(output: NativeFolder, frame: Frame, scene: Scene) -> None:
+    output.add_instances(frame.name, scene.instances)
+    for channel, values in {**scene.channels, PARTS: scene.parts}.items():
+        output.add_channel(channel, frame.name, values)
+    if frame.camera:
+        output.add_channel(DEPTH, frame.name, scene.depth)
+    elif (relative := millimetres(scene.relative_depth, RELATIVE_DEPTH_ZERO)).any():
+        output.add_picture(RELATIVE_DEPTH, frame.name, relative)
 
 
 def _add_overlay(output: NativeFolder, name: str, picture: Array) -> None:

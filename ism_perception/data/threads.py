@@ -71,12 +71,20 @@ def read_ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None
 
 @contextmanager
 def write_behind(write: Callable[..., None]) -> Iterator[Callable[..., None]]:
-    """Yield a function that has `write` called on another thread, in order. Errors come out of a later call."""
+    """Yield a function that has `write` called on another thread, in order. Errors come out of a later call.
+
+    What was submitted is written even if the block fails. Nothing is written after `write` has failed.
+    """
     helper = _Helper("ism-write")
     pending: deque[Future[None]] = deque()
 
+    def write_after(previous: Future[None] | None, *arguments: Any) -> None:
+        if previous:
+            previous.result()
+        write(*arguments)
+
     def submit(*arguments: Any) -> None:
-        pending.append(helper.submit(write, *arguments))
+        pending.append(helper.submit(write_after, pending[-1] if pending else None, *arguments))
         if len(pending) > _QUEUE:
             helper.wait_for(pending.popleft())
 
@@ -85,4 +93,4 @@ def write_behind(write: Callable[..., None]) -> Iterator[Callable[..., None]]:
         for future in pending:
             helper.wait_for(future)
     finally:
-        helper.shutdown(cancel_futures=True)
+        helper.shutdown()

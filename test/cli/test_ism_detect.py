@@ -1,4 +1,8 @@
 import shutil
+import signal
+import subprocess
+import sys
+import time
 from dataclasses import replace
 
 import cv2
@@ -6,13 +10,16 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from rosbags.highlevel import AnyReader
+from rtsp import RtspServer
 
 from ism_perception import Pipeline
 from ism_perception.cli.main import main
 from ism_perception.data.datasets import open_dataset
 from ism_perception.data.native_writer import write_dataset
-from ism_perception.data.records import read_records
+from ism_perception.data.records import count_records, read_records
 from ism_perception.data.results import read_results
+from ism_perception.data.sources import open_frames
+from ism_perception.data.video_writer import VideoWriter
 from ism_perception.render.traffic import street
 
 FRAMES = 3
@@ -120,10 +127,12 @@ def test_bad_input_gets_one_line_and_no_output(detect, dataset, model_path, tmp_
     (tmp_path / "cut.ism").write_bytes(model_path.read_bytes()[:5000])
     messages = {
         "absent.mp4": detect("absent.mp4", status=1),
-        "000002.png": detect(broken, status=1),
+        "000002.png": detect(broken / "000002.png", status=1),
         "cut.ism": detect(dataset, model=tmp_path / "cut.ism", status=1),
         "their folder": detect(*sorted((dataset / "images").iterdir()), status=1),
-        "overlays/": detect(dataset, out="out.mp4", status=1),
+        "overlays/": detect(dataset, out="out.jpg", status=1),
+        "--keep-images": detect(dataset, "--keep-images", out="out.mp4", status=1),
+        "--camera-info": detect(dataset / "images", "--depth", dataset / "depth", status=1),
         "normals": detect(dataset, "--channels", "rust", status=1),
         "--mounting-pitch": detect(dataset, "--mounting-height", 5, status=1),
         "radians": detect(dataset, "--mounting-height", 5, "--mounting-pitch", 20, status=1),
@@ -131,6 +140,71 @@ def test_bad_input_gets_one_line_and_no_output(detect, dataset, model_path, tmp_
     assert all(cause in line and line.count("\n") == 1 for cause, line in messages.items()), messages
     assert "finite" in detect(dataset, "--fps", "nan", status=2)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["broken", "cut.ism"]
+
+
+def test_only_json_or_only_a_video(detect, dataset, tmp_path):
+    for out in ("out", "only.jsonl", "only.mp4"):
+        detect(dataset, "--fps", 5, out=out)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["only.jsonl", "only.mp4", "out"]
+    assert (tmp_path / "only.jsonl").read_text() == (tmp_path / "out/detections.jsonl").read_text()
+    frames = list(open_frames(tmp_path / "only.mp4"))
+    assert [frame.stamp for frame in frames] == [0, 0.2, 0.4]
+    assert cv2.absdiff(frames[2].image, cv2.imread(f"{tmp_path}/out/overlays/000002.jpg")).mean() < 5
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    path = tmp_path_factory.mktemp("clip") / "street.mp4"
+    images = [annotated.frame.image for annotated in street(8, size=(320, 240), fps=5)]
+    with VideoWriter(path) as video:
+        for number, image in enumerate([*images, *images[::-1]] * 3):
+            video.add(image, number / 10)
+    return path
+
+
+def started(model_path, source, out, frames):
+    """A real process, once it has written so many frames."""
+    command = [sys.executable, "-c", "from ism_perception.cli.main import main; main()", "detect"]
+    arguments = [model_path, *source, "--out", out]
+    process = subprocess.Popen([*command, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    wait_for_frames(process, out, frames)
+    return process
+
+
+def wait_for_frames(process, out, frames):
+    while count_records(out / "detections.jsonl") < frames:
+        assert process.poll() is None, process.communicate()[0]
+        time.sleep(0.005)
+
+
+def test_a_killed_run_goes_on_to_the_same_detections(detect, clip, dataset, model_path, tmp_path):
+    (tmp_path / "camera.yaml").write_text("camera_matrix: [290, 0, 160, 0, 290, 120, 0, 0, 1]")
+    options = "--no-overlays", f"--camera-info={tmp_path}/camera.yaml"
+    with started(model_path, [clip, *options], tmp_path / "out", 8) as process:
+        process.kill()
+    assert (tmp_path / "out/PARTIAL.txt").exists()
+    assert "differs in --min-score" in detect(clip, *options, "--min-score", 0.6, status=1)
+    resumed, whole = detect(clip, *options), detect(clip, *options, out="whole")
+    assert "Going on after" in resumed and resumed.split("Detections")[1][:-4] == whole.split("Detections")[1][:-6]
+    files = [
+        {p.relative_to(out): p.is_file() and p.read_bytes() for p in out.rglob("*")}
+        for out in (tmp_path / "out", tmp_path / "whole")
+    ]
+    assert files[0] == files[1] and any(found.get("velocity") for found in detections(tmp_path / "out"))
+
+
+def test_a_stream_outlasts_its_server_and_ends_with_ctrl_c(clip, model_path, tmp_path):
+    out = tmp_path / "out"
+    with RtspServer(clip) as server, started(model_path, [server.address], out, 3) as process:
+        server.stop()
+        server.start()
+        wait_for_frames(process, out, count_records(out / "detections.jsonl") + 10)
+        process.send_signal(signal.SIGINT)
+        said = process.communicate()[0]
+    records = list(read_records(out))
+    assert process.returncode == 0 and f"Frames: {len(records)}," in said and not (out / "PARTIAL.txt").exists()
+    assert any("gap" in record for record in records) and "connecting again" in said
+    assert all(b"s3cr" not in data for data in (said.encode(), *(p.read_bytes() for p in out.rglob("*.*"))))
 
 
 def test_a_backbone_folder_is_used_in_place_of_the_hub(detect, dataset, tmp_path):

@@ -15,7 +15,7 @@ def test_a_file_appears_only_at_the_end_with_its_parents(tmp_path):
     with atomic_file(tmp_path / "new folder/a.txt") as temporary:
         assert temporary.name == "a.txt"
         temporary.write_text("new")
-        assert not (tmp_path / "new folder").exists()
+        assert not (tmp_path / "new folder/a.txt").exists()
     assert listing(tmp_path) == {"new folder": False, "new folder/a.txt": "new"}
 
 
@@ -80,10 +80,10 @@ def test_a_new_folder_has_ordinary_permissions(tmp_path):
 
 def test_the_working_directory_can_be_filled_after_a_killed_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path(".ism-unfinished-killed").mkdir()
+    Path(".ism-unfinished-folder/work/new/left").mkdir(parents=True)
     with atomic_folder(".") as temporary:
         (temporary / "a").write_text("new")
-    assert Path("a").read_text() == "new"
+    assert listing(tmp_path) == {"a": "new"}
 
 
 def test_replacing_drops_the_old_content(tmp_path):
@@ -94,11 +94,42 @@ def test_replacing_drops_the_old_content(tmp_path):
     assert listing(tmp_path) == {"new": "new"}
 
 
+def test_what_is_saved_during_a_run_stays(tmp_path, caplog):
+    for name in ("masks/a", "masks/b", "stale/c"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("old")
+    with atomic_folder(tmp_path, replace=True) as temporary:
+        (temporary / "masks").mkdir()
+        for name in ("masks/a", "masks/b"):
+            (temporary / name).write_text("new")
+        for name in ("masks/b", "notes"):
+            (tmp_path / name).write_text("corrected")
+    kept = {"masks/b": "corrected", "notes": "corrected"}
+    assert listing(tmp_path) == {"masks": False, "masks/a": "new", "masks/b.new": "new", **kept}
+    assert "b was saved during this run" in caplog.text
+
+
+def test_a_file_that_is_saved_during_a_run_stays(tmp_path):
+    with atomic_file(tmp_path / "a") as temporary:
+        temporary.write_text("new")
+        (tmp_path / "a").write_text("mine")
+    assert listing(tmp_path) == {"a": "mine", "a.new": "new"}
+
+
+@pytest.mark.parametrize("atomic", [atomic_file, atomic_folder])
+def test_a_second_run_is_refused_at_once_and_harms_nothing(tmp_path, atomic):
+    with atomic(tmp_path / "out") as temporary:
+        (temporary / "a" if temporary.is_dir() else temporary).write_text("first")
+        with pytest.raises(InputError, match="out: another run is writing there"), atomic(tmp_path / "out"):
+            pytest.fail("the block ran")
+    assert set(listing(tmp_path).values()) - {False} == {"first"}
+
+
 def test_an_interrupted_replacement_is_undone(tmp_path, monkeypatch):
     def rename(source, destination, real=Path.rename):
         if source.name == "new":
             raise KeyboardInterrupt
-        real(source, destination)
+        return real(source, destination)
 
     (tmp_path / "old").write_text("old")
     monkeypatch.setattr(Path, "rename", rename)

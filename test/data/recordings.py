@@ -23,7 +23,10 @@ def camera_topics(count, image="/front/image_raw", info="/front/camera_info"):
 
 
 def record(folder, storage, rows):
-    """A bag of pictures, cameras and raw bytes. Row k has the stamp 100 + k, and is recorded much later."""
+    """A bag of pictures, cameras and raw bytes. Row k has the stamp 100 + k, and is recorded much later.
+
+    A row may end with a mapping that changes its `stamp` in nanoseconds, `frame_id` or `encoding`.
+    """
     ros1, compression = storage.startswith("bag"), storage.partition("-")[2].upper()
     store = _STORES[ros1]
 
@@ -39,14 +42,17 @@ def record(folder, storage, rows):
         if compression:
             writer.set_compression(writer.CompressionFormat[compression])
     else:
-        plugin = rosbag2.StoragePlugin.SQLITE3 if storage == "db3" else rosbag2.StoragePlugin.MCAP
+        plugin = rosbag2.StoragePlugin.SQLITE3 if storage.startswith("db3") else rosbag2.StoragePlugin.MCAP
         writer = rosbag2.Writer(path, version=8, storage_plugin=plugin)
         if compression:
-            writer.set_compression(rosbag2.CompressionMode.STORAGE, rosbag2.CompressionFormat.ZSTD)
+            mode = rosbag2.CompressionMode[compression.replace("ZSTD", "STORAGE")]
+            writer.set_compression(mode, rosbag2.CompressionFormat.ZSTD)
     connections = {}
     with writer:
-        for index, (topic, content) in enumerate(rows):
-            header = messages.header_message(make, 100 + index, "front")
+        for index, (topic, content, *more) in enumerate(rows):
+            changes = more[0] if more else {}
+            header = messages.header_message(make, 0, changes.get("frame_id", "front"))
+            header.stamp.sec, header.stamp.nanosec = divmod(changes.get("stamp", (100 + index) * 10**9), 10**9)
             if isinstance(content, Camera):
                 message = messages.camera_info_message(make, header, content, content.size)
             elif isinstance(content, bytes):
@@ -54,6 +60,7 @@ def record(folder, storage, rows):
                 message = make("sensor_msgs/msg/CompressedImage", header=header, format="png", data=data)
             else:
                 message = messages.image_message(make, header, content)
+                message.encoding = changes.get("encoding", message.encoding)
             kind = message.__msgtype__
             if topic not in connections:
                 connections[topic] = writer.add_connection(topic, kind, typestore=store)

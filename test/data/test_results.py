@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 from planted import find, photo, scene_of
+from recordings import record as record_bag
 from rosbags.highlevel import AnyReader
 
 from ism_perception.core.camera import Camera
@@ -19,9 +20,9 @@ from ism_perception.msgs import messages
 
 CAMERA = Camera(fx=100, fy=100, cx=100, cy=50, size=(200, 100))
 FRAME = replace(photo().frame, name="my photo.1", stamp=12.5, camera=CAMERA)
-CUBOID = Cuboid(centre=np.array([1.0, 2, 9]), size=np.array([4.0, 2, 1.5]), rotation=np.eye(3))
+CUBOID = Cuboid(centre=np.array([1.0, 2, 9]), size=np.array([4.0, 2, 1.5]), rotation=np.eye(3), source="depth")
 SCENE = scene_of(
-    find((10, 20, 50, 60), depth=8.25, cuboid=CUBOID, track_id=7, velocity=np.array([0, 0, 3.0])),
+    find((10, 20, 50, 60), depth=8.25, cuboid=CUBOID, track_id=7, angle=0.5, velocity=np.array([0, 0, 3.0])),
     find((100, 20, 150, 60), 0.6, parts=3, depth=70.0),
 )
 
@@ -50,6 +51,7 @@ def test_the_folder_as_other_programs_read_it(tmp_path):
     assert record == {"frame": "my photo.1", "stamp": 12.5}
     expected = {"id": 1, "track_id": 7, "class": "car", "score": 0.9, "box": [10, 20, 50, 60], "position": [1, 2, 9]}
     assert first.items() >= (expected | {"size": [4, 2, 1.5], "heading": [1, 0, 0], "velocity": [0, 0, 3]}).items()
+    assert (first["angle"], first["position_source"]) == (0.5, "depth") and "angle" not in second
     assert first["outline"][2] == [49, 59] and second["position"] is None and second["track_id"] is None
 
 
@@ -117,8 +119,21 @@ def test_names_never_become_paths_and_a_failure_leaves_nothing(tmp_path, name, c
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["results", "results.mcap"])
-def test_a_result_bag_can_be_read_from_its_own_definitions(tmp_path, name):
+def test_a_result_bag_keeps_its_sources_stamps_and_frames(tmp_path):
+    stamp = 1_700_000_000_123_456_789
+    source = record_bag(tmp_path, "mcap", [("/image", FRAME.image, {"stamp": stamp, "frame_id": "left_optical"})])
+    with write_result_bag(tmp_path / "out.mcap", keep_images=True) as write:
+        write(*open_frames(source), SCENE)
+    with AnyReader([tmp_path / "out.mcap"]) as reader:
+        found = [(time, reader.deserialize(data, c.msgtype)) for c, time, data in reader.messages()]
+    headers = {
+        (t, m.header.stamp.sec, m.header.stamp.nanosec, m.header.frame_id) for t, m in found if hasattr(m, "header")
+    }
+    assert headers == {(5000 * 10**9, *divmod(stamp, 10**9), "left_optical")}
+
+
+def test_a_result_bag_can_be_read_from_its_own_definitions(tmp_path):
+    name = "results.mcap"
     with write_result_bag(tmp_path / name, keep_images=True, overlay=lambda image, scene: image) as write:
         write(FRAME, SCENE)
     with AnyReader([tmp_path / name]) as reader:

@@ -40,7 +40,7 @@ def test_a_data_sets_calibration_serves_the_frames_that_it_fits(tmp_path):
 
 
 def test_a_given_calibration_that_fits_no_frame_is_refused(tmp_path):
-    with pytest.raises(InputError, match="calibration is for 90x60, and frame a is 90x59"):
+    with pytest.raises(InputError, match="frame a: the calibration is for 90x60 pixels, but the image has 90x59"):
         list(open_frames(save(tmp_path / "a.png", PIXELS[1:]), camera=CAMERA))
 
 
@@ -71,13 +71,48 @@ def test_stopping_early_leaves_no_thread(tmp_path):
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("ism-read")]
 
 
-def test_a_broken_photo_fails_in_its_turn(tmp_path):
-    save(tmp_path / "a.png", PIXELS)
-    write(tmp_path / "b.png", "no picture")
-    frames = iter(open_frames(tmp_path))
-    assert next(frames).name == "a"
-    with pytest.raises(InputError, match=r"b\.png"):
-        next(frames)
+def test_a_broken_photo_is_named_and_keeps_its_place_in_time(tmp_path, caplog):
+    for name in "bd":
+        save(tmp_path / f"{name}.png", PIXELS)
+    for name in "ac":
+        write(tmp_path / f"{name}.png", "no picture")
+    assert [(frame.name, frame.stamp) for frame in open_frames(tmp_path, fps=1, camera=CAMERA)] == [("b", 1), ("d", 3)]
+    assert all(text in caplog.text for text in ("a.png", "c.png", "2 of 4 frames were passed over"))
+    with pytest.raises(InputError, match=r"a\.png"):
+        list(open_frames(tmp_path / "a.png"))
+
+
+def test_what_lies_beside_the_photos_is_named(tmp_path, caplog):
+    for name in ("a.png", "more/b.png"):
+        save(tmp_path / name, PIXELS)
+    for name in ("c.avif", "d.MOV", "notes.txt"):
+        write(tmp_path / name, "other")
+    assert open_frames(tmp_path).total == 1 and "and not c.avif, d.MOV, more\n" in caplog.text
+
+
+def test_a_data_sets_impossible_calibration_is_named_and_not_used(tmp_path, caplog):
+    write(native(tmp_path) / "camera_info.yaml", "camera_matrix: [1, 0, 0, 0, 1, 0, 0, 0, 1]")
+    assert [frame.camera for frame in open_frames(tmp_path)] == [None, None]
+    assert caplog.text.count("cannot belong to a 90x60 frame") == 1
+
+
+def test_a_duration_ends_a_recording(tmp_path):
+    assert [frame.name for frame in open_frames(video(tmp_path / "a.avi"), duration=0.1)] == ["000000", "000001"]
+
+
+def test_depth_files_join_the_frames_of_their_names(tmp_path, caplog):
+    for name in "abc":
+        save(tmp_path / f"colour/{name}.png", PIXELS)
+    save(tmp_path / "depth/b.png", np.full((HEIGHT // 2, WIDTH // 2), 1500, np.uint16))
+    np.save(tmp_path / "depth/c.npy", np.full((HEIGHT, WIDTH), 2.5))
+    frames = open_frames(tmp_path / "colour", depth=tmp_path / "depth")
+    assert [None if frame.depth is None else frame.depth.max() for frame in frames] == [None, 1.5, 2.5]
+    assert "1 of 3 frames have no measured depth" in caplog.text
+    (lone,) = open_frames(tmp_path / "colour/a.png", depth=tmp_path / "depth/c.npy")
+    assert lone.depth.max() == 2.5
+    np.save(tmp_path / "depth/a.npy", np.ones((WIDTH, WIDTH)))
+    with pytest.raises(InputError, match=r"depth: .*register it"):
+        list(open_frames(tmp_path / "colour", depth=tmp_path / "depth"))
 
 
 @pytest.mark.parametrize(

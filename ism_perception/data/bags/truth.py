@@ -65,8 +65,15 @@ class GroundTruth:
 
     def __init__(self, path: Path) -> None:
         self._bag = Bag(path)
-        self.times = [raw.time for raw in self._bag.messages({f"/{OBJECTS}"})]
+        self.times: list[int] = []
         """When each photo was recorded, in nanoseconds."""
+        self.class_names: set[str] = set()
+        """The classes that its objects name."""
+        with expecting(path, "ground truth as `ism bag` writes it"):
+            for raw in self._bag.messages({f"/{OBJECTS}"}):
+                self.times.append(raw.time)
+                objects = json.loads(self._bag.decode(raw).data).get("objects", ())
+                self.class_names |= {str(record["class"]) for record in objects if record.get("class")}
         if not self.times:
             raise NoAnnotations(f"{path}: no annotations: expected ground truth on /{OBJECTS}, as `ism bag` writes it")
         self._lock = threading.Lock()

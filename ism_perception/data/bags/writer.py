@@ -14,7 +14,8 @@ from rosbags.typesys.store import Typestore
 from ism_perception.core.camera import Camera
 from ism_perception.core.files import atomic_file
 from ism_perception.core.frame import Frame
-from ism_perception.data.output_folder import output_folder
+from ism_perception.data.bags.salvage import Raw
+from ism_perception.data.output_folder import check_not_input, output_folder
 from ism_perception.errors import InputError
 from ism_perception.msgs import messages
 
@@ -59,24 +60,29 @@ class BagWriter:
         self._writer = writer
         self._connections: dict[str, Connection] = {}
 
-    def write(self, topic: str, message: Any, header: Any, *, latched: bool = False) -> None:
-        """Record a message at the time in `header`."""
-        if topic not in self._connections:
-            self._connections[topic] = self._writer.add_connection(
-                f"/{topic}", message.__msgtype__, typestore=typestore(), offered_qos_profiles=[_LATCHED] * latched
-            )
-        time = max(header.stamp.sec * 10**9 + header.stamp.nanosec, 0)
-        self._writer.write(self._connections[topic], time, typestore().serialize_cdr(message, message.__msgtype__))
+    def write(self, topic: str, message: Any, header: Any, recorded: int | None = None) -> None:
+        """Record a message at `recorded` nanoseconds, or else at the time in `header`."""
+        time = max(header.stamp.sec * 10**9 + header.stamp.nanosec, 0) if recorded is None else recorded
+        kind = message.__msgtype__
+        self.write_raw(Raw(f"/{topic}", kind, time, typestore().serialize_cdr(message, kind)))  # type: ignore[arg-type]
 
-    def write_frame(self, frame: Frame, header: Any) -> None:
+    def write_raw(self, raw: Raw) -> None:
+        if raw.topic not in self._connections:
+            offered = [_LATCHED] if raw.topic == f"/{messages.LABELS}" else []
+            self._connections[raw.topic] = self._writer.add_connection(
+                raw.topic, raw.msgtype, typestore=typestore(), offered_qos_profiles=offered
+            )
+        self._writer.write(self._connections[raw.topic], raw.time, raw.data)
+
+    def write_frame(self, frame: Frame, header: Any, recorded: int | None = None) -> None:
         """Record a frame as a camera would publish it, under the names that the detector listens to."""
         size = frame.image.shape[1], frame.image.shape[0]
         # A frame without a camera gets the all-zero K of an uncalibrated one, or it would inherit another frame's.
         info = messages.camera_info_message(make, header, frame.camera or _ANY_CAMERA, size)
         if frame.camera is None:
             info.k[:] = info.p[:] = 0
-        self.write(CAMERA_INFO, info, header)
-        self.write(IMAGE, messages.image_message(make, header, frame.image), header)
+        self.write(CAMERA_INFO, info, header, recorded)
+        self.write(IMAGE, messages.image_message(make, header, frame.image), header, recorded)
 
 
 @contextmanager
@@ -85,17 +91,16 @@ def open_bag_writer(out: Path, *, overwrite: bool, source: Path | None) -> Itera
     if out.suffix.lower() in (".bag", ".db3"):
         raise InputError(f"{out}: bags are written as MCAP; name a folder, or a file that ends in .mcap")
     if out.suffix.lower() == ".mcap":
-        if out.exists() and source and out.samefile(source):
-            raise InputError(f"{out}: writing here would replace the input; name another file")
+        check_not_input(out, source)
         if out.exists() and not overwrite:
             raise InputError(f"{out}: this file exists; name another or give --overwrite")
         with atomic_file(out) as path:
-            with _mcap_writer(path.parent / "bag") as writer:
+            with mcap_writer(path.parent / "bag") as writer:
                 yield writer
             (path.parent / "bag" / "bag.mcap").rename(path)
     else:
         with output_folder(out, marker="metadata.yaml", overwrite=overwrite, source=source) as folder:
-            with _mcap_writer(folder / "bag") as writer:
+            with mcap_writer(folder / "bag") as writer:
                 yield writer
             for path in list((folder / "bag").iterdir()):
                 path.rename(folder / path.name)
@@ -103,8 +108,16 @@ def open_bag_writer(out: Path, *, overwrite: bool, source: Path | None) -> Itera
 
 
 @contextmanager
-def _mcap_writer(folder: Path) -> Iterator[BagWriter]:
+def mcap_writer(folder: Path) -> Iterator[BagWriter]:
+    """A new rosbag2 folder with one file, named like it. That gets its index after an error too."""
     writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
     writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
-    with writer:
+    writer.open()
+    try:
         yield BagWriter(writer)
+    except OSError:
+        writer.abort()  # A record may be cut short, and an index would vouch for it.
+        raise
+    finally:
+        if writer.storage:
+            writer.close()

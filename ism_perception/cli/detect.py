@@ -86,10 +86,10 @@ def command(
 ) -> None:
     """Find objects in a photo, a folder, a video, a bag, a stream or a camera.
 
-    MODEL is a file from `ism train`, or `car` for the bundled one. Several models compete for pixels.
+    MODEL is a file from `ism train`, or a bundled name such as `car`. Several models compete for pixels.
     An interrupted run keeps its results, and the same command goes on from there.
     """
-    from ism_perception.cli.recipe import settings_of
+    from ism_perception.cli.recipe import models_named, settings_of
     from ism_perception.cli.streaming import Stream, mounting_of, stop_on_signal
     from ism_perception.data.images import IMAGE_SUFFIXES
     from ism_perception.data.progress import Recipe
@@ -121,8 +121,8 @@ def command(
         duration=duration,
     )
     free = {"out", "overwrite", "threads", "backbone", *(["duration"] if frames.live else [])}
-    settings = settings_of({**click.get_current_context().params, "models": paths}, out, free)
-    found = Counter(dict.fromkeys((model.name for model in loaded), 0))
+    settings = settings_of({**click.get_current_context().params, "models": models_named(models)}, out, free)
+    found = Counter(dict.fromkeys((name for model in loaded for name in model.class_names), 0))
     recipe = Recipe(settings, frames.live)
     with open_writer(source=source, overwrite=overwrite, recipe=recipe) as write, stop_on_signal(frames):
         start = time.perf_counter()
@@ -138,9 +138,9 @@ def command(
         click.echo(f"Dropped to stay current: {frames.dropped} frames. Gaps: {len(frames.gaps)}, {lost:.1f} s in all.")
     if mounting and not calibrated:
         logger.warning("the mounting was not used, because there is no calibration; give --camera-info")
-    for model in loaded:
-        if calibrated and model.metric is None and not (depth or depth_topic):
-            logger.warning("the model %s knows no size, so it gives no distance; train it with --size", model.name)
+    for kind in (kind for model in loaded for kind in model.classes):
+        if calibrated and kind.metric is None and not (depth or depth_topic):
+            logger.warning("the model %s knows no size, so it gives no distance; train it with --size", kind.name)
 
 
 def _run(

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,11 @@ def settings_of(parameters: Mapping[str, Any], out: Path, free: Container[str]) 
         for name, value in parameters.items()
         if name not in free
     }
+
+
+def models_named(models: Sequence[str]) -> list[Any]:
+    """The files and the classes in MODEL arguments, which may be FILE:CLASS."""
+    return [Path(model) if Path(model).exists() else [*map(Path, model.rsplit(":", 1))] for model in models]
 
 
 def _identity(value: Any, out: Path) -> Any:

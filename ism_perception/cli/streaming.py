@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import cv2
 from tqdm import tqdm
@@ -44,8 +44,7 @@ class Stream:
         camera = frame.camera
         if camera and self._mounting:
             camera = replace(camera, mounting=self._mounting)
-        measured: dict[str, Any] = {"depth": frame.depth} if camera and frame.depth is not None else {}
-        scene = self._pipeline(frame.image, camera, **measured)
+        scene = self._pipeline(frame.image, camera, depth=frame.depth if camera else None)
         return scene if frame.stamp is None else self.tracker.update(scene, frame.stamp, camera)
 
 

@@ -65,7 +65,7 @@ class VideoWriter:
             self._period = stamp - self._stamp
         self._time, self._stamp = self._time + self._period * bool(self._count), stamp
         frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), "bgr24")
-        frame = self._reformatter.reformat(frame, format="yuv420p", dst_colorspace=Colorspace.ITU709, threads=1)
+        frame = self._reformatter.reformat(frame, format="yuv420p", dst_colorspace=Colorspace.ITU601, threads=1)
         frame.pts, frame.time_base = round(self._time / _TICK), _TICK
         self._mux(self._track.encode(frame))
         self._count += 1
@@ -87,7 +87,7 @@ class VideoWriter:
         # The codec needs even sides.
         track.width, track.height = (2 * math.ceil(round(side * scale) / 2) or 2 for side in (width, height))
         track.time_base = track.codec_context.time_base = _TICK
-        track.codec_context.colorspace = 1  # BT.709
+        track.codec_context.colorspace = 6  # BT.601, which is also what a reader assumes that ignores this.
         self._container.start_encoding()
 
     def _mux(self, packets: list[av.Packet]) -> None:
@@ -118,5 +118,5 @@ def _packets(path: Path) -> Iterator[av.Packet]:
             for packet in container.demux(track):
                 if packet.size and not packet.is_corrupt:
                     for converted in annex_b.filter(packet):
-                        converted.stream, converted.time_base = track, packet.time_base
+                        converted.stream, converted.time_base = track, track.time_base or _TICK
                         yield converted

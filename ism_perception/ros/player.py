@@ -1,9 +1,12 @@
-"""The `player` node: a photo, a folder, a video, a bag or rendered traffic, as a camera."""
+"""The `player` node: a photo, a folder, a video, a bag, a stream or rendered traffic, as a camera."""
 
 import itertools
 import math
+import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +15,9 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header, UInt32
 
+from ism_perception.core.address import as_source, redact
 from ism_perception.core.frame import Frame
-from ism_perception.data.calibration import read_camera
-from ism_perception.data.sources import open_frames
+from ism_perception.data.sources import Frames, open_frames
 from ism_perception.errors import InputError
 from ism_perception.msgs import messages
 from ism_perception.ros.factory import make
@@ -24,8 +27,13 @@ from ism_perception.ros.topics import LATCHED, SENT, TAKEN
 from ism_perception_msgs.msg import DetectionArray
 
 PARAMETERS = {
-    "input": Spec("", "A photo, a folder, a video or a bag. Empty plays rendered traffic."),
+    "input": Spec(
+        "", "A photo, a folder, a video, a bag, a stream or a camera. Empty plays rendered traffic.", show=redact
+    ),
     "topic": Spec("", "The image topic, in a bag that has several."),
+    "encoding": Spec("", "The true encoding of a bag's images, if the driver mislabels them."),
+    "depth": Spec("", "A folder of depth images that are named like the frames, to publish on `depth`."),
+    "depth_topic": Spec("", "A bag's registered depth topic, to publish on `depth`."),
     "camera_info": Spec("", "A calibration file, in place of the input's own."),
     "rectified": Spec(False, "Whether the input is rectified, so that its calibration's P applies."),
     "frame_id": Spec("camera_optical_frame", "The frame in the headers."),
@@ -51,6 +59,8 @@ class Player(Node):
         warn_of_misspellings(self, PARAMETERS)
         self._info = self.create_publisher(CameraInfo, "camera_info", 100)
         self._image = self.create_publisher(Image, "image", 5)
+        has_depth = self._values["depth"] or self._values["depth_topic"]
+        self._depth = self.create_publisher(Image, "depth", 5) if has_depth else None
         self._clock_out = self.create_publisher(Clock, "/clock", 5) if self._values["clock"] else None
         self._answered: Header | None = None
         self._answers: Any = None
@@ -63,13 +73,14 @@ class Player(Node):
             )
 
     def play(self) -> None:
-        values, frames = self._values, self._frames()
-        # Bad input is then reported at once, and the first frame is ready when the detector is.
-        first = next(frames)
-        self._wait_for_listeners()
-        count, start = 0, time.time()
-        for frame, stamp, elapsed in self._paced(itertools.chain([first], frames)):
-            header = messages.header_message(make, stamp if values["clock"] else start + elapsed, values["frame_id"])
+        source = self._open()
+        frames = self._live(source) if isinstance(source, Frames) and source.live else self._recorded(source)
+        with closing(frames):
+            self._play(frames)
+
+    def _play(self, frames: Iterable[tuple[Frame, Header]]) -> None:
+        values, count = self._values, 0
+        for frame, header in frames:
             self._send(header, frame)
             count += 1
             if values["lock_step"]:
@@ -82,16 +93,45 @@ class Player(Node):
         else:
             spin(self, _SETTLE)
 
-    def _frames(self) -> Iterator[tuple[Frame, float]]:
+    def _recorded(self, source: Iterable[Frame]) -> Generator[tuple[Frame, Header], None, None]:
+        """Each frame when it is due."""
+        frames, keep = self._looped(source), self._values["clock"]
+        # Bad input is then reported at once, and the first frame is ready when the detector is.
+        first = next(frames)
+        self._wait_for_listeners()
+        start = time.time()
+        for frame, stamp, elapsed in self._paced(itertools.chain([first], frames)):
+            header = messages.header_message(make, stamp if keep else start + elapsed, self._values["frame_id"])
+            if keep and frame.header and frame.header.stamp:
+                header.stamp.sec, header.stamp.nanosec = divmod(frame.header.stamp, 10**9)
+            yield frame, header
+
+    def _live(self, source: Frames) -> Generator[tuple[Frame, Header], None, None]:
+        """Each frame as it comes. Another thread waits for it, so that the node spins through a gap."""
+        self._wait_for_listeners()
+        frames, wake = iter(source), self.create_guard_condition(lambda: None)
+        with ThreadPoolExecutor(1) as waiter:
+            try:
+                while True:
+                    arrival = waiter.submit(next, frames)
+                    arrival.add_done_callback(lambda _: wake.trigger())
+                    spin_until(self, arrival.done)
+                    frame = arrival.result()
+                    yield frame, messages.header_message(make, frame.stamp or 0, self._values["frame_id"])
+            finally:
+                source.stop()
+
+    def _looped(self, source: Iterable[Frame]) -> Iterator[tuple[Frame, float]]:
         """Each frame with its stamp, again and again if the input loops."""
         while True:
             index = -1
-            for index, frame in enumerate(self._open()):
+            for index, frame in enumerate(source):
                 yield frame, index / self._values["fps"] if frame.stamp is None else frame.stamp
             if index < 0:
-                raise InputError(f"{self._values['input']}: expected at least one frame, got none")
+                raise InputError(f"{redact(self._values['input'])}: expected at least one frame, got none")
             if not self._values["loop"]:
                 return
+            source = source if isinstance(source, Frames) else self._open()
 
     def _open(self) -> Iterable[Frame]:
         values = self._values
@@ -99,12 +139,21 @@ class Player(Node):
             from ism_perception.render.traffic import street
 
             return (annotated.frame for annotated in street(fps=values["fps"]))
-        path, calibration, rectified = Path(values["input"]).expanduser(), values["camera_info"], values["rectified"]
-        camera = read_camera(Path(calibration).expanduser(), rectified=rectified) if calibration else None
+        source = as_source(values["input"])
+        paths = {key: Path(values[key]).expanduser() if values[key] else None for key in ("camera_info", "depth")}
         try:
-            return open_frames(path, camera=camera, topic=values["topic"] or None, rectified=rectified)
+            return open_frames(
+                source.expanduser() if isinstance(source, Path) else source,
+                camera=paths["camera_info"],
+                depth=paths["depth"],
+                rectified=values["rectified"],
+                **{key: values[key] or None for key in ("topic", "encoding", "depth_topic")},
+            )
         except InputError as error:
-            raise InputError(str(error).replace("--topic", "topic:=NAME (make demo TOPIC=NAME)")) from None
+            text = str(error).replace("--topic", "topic:=NAME (make demo TOPIC=NAME)")
+            raise InputError(
+                re.sub(r"--(depth-topic|depth|encoding)", lambda found: found[1].replace("-", "_"), text)
+            ) from None
 
     def _wait_for_listeners(self) -> None:
         def ready() -> object:
@@ -143,6 +192,8 @@ class Player(Node):
         if self._clock_out is not None:
             self._clock_out.publish(Clock(clock=header.stamp))
         self._info.publish(info)
+        if self._depth is not None and frame.depth is not None:
+            self._depth.publish(messages.image_message(make, header, frame.depth))
         self._image.publish(image)
 
     def _wait_for_answer(self, header: Header, name: str) -> None:

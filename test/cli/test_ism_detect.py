@@ -87,7 +87,9 @@ def test_a_video_is_tracked_and_can_become_a_bag(detect, dataset, tmp_path):
     with AnyReader([tmp_path / "out.mcap"]) as bag:
         wanted = [connection for connection in bag.connections if connection.topic == "/ism/detections"]
         frames = [bag.deserialize(data, connection.msgtype) for connection, _, data in bag.messages(wanted)]
-    assert [1 in {detection.track_id for detection in frame.detections} for frame in frames] == [True] * FRAMES
+    # The nearest car stays in full view. Another, which may score higher at first, disappears behind it.
+    nearest = [max(frame.detections, key=lambda found: found.box.y1 - found.box.y0) for frame in frames]
+    assert [found.track_id for found in nearest] == [nearest[0].track_id] * FRAMES and nearest[0].track_id > 0
 
 
 def test_kept_images_and_channels_make_a_data_set(detect, dataset, tmp_path):
@@ -97,7 +99,7 @@ def test_kept_images_and_channels_make_a_data_set(detect, dataset, tmp_path):
 
 
 def test_two_models_share_out_the_objects(detect, dataset, model, tmp_path, caplog):
-    replace(model, name="cart", metric=None).save(tmp_path / "cart.ism")
+    replace(model, name="cart", classes=(replace(model.classes[0], metric=None),)).save(tmp_path / "cart.ism")
     printed = detect(tmp_path / "cart.ism", dataset)
     classes = [detection["class"] for detection in detections(tmp_path / "out")]
     assert f"car {classes.count('car')}, cart {classes.count('cart')}" in printed

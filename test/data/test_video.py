@@ -88,6 +88,19 @@ def test_a_written_video_keeps_its_colours_and_uneven_times(tmp_path):
     assert cv2.absdiff(frames[0].image, BGR).mean() < 4 and frames[2].image.shape == BGR.shape
 
 
+@pytest.mark.parametrize("shapes", [[(375, 1241)], [(375, 1241), (100, 50), (900, 2000)]])
+def test_opencv_reads_a_video_of_one_photo_or_of_photos_of_any_size(tmp_path, shapes):
+    with VideoWriter(tmp_path / "video.mp4") as video:
+        for shape in shapes:
+            video.add(np.full((*shape, 3), (200, 100, 0), np.uint8), None)
+    capture = cv2.VideoCapture(str(tmp_path / "video.mp4"))
+    assert capture.get(cv2.CAP_PROP_FRAME_COUNT) == len(shapes)
+    for _ in shapes:
+        picture = capture.read()[1]
+        assert picture.shape == (376, 1242, 3)
+        np.testing.assert_allclose(picture[188, 621], (200, 100, 0), atol=8)
+
+
 @pytest.mark.parametrize("name", ["a.avi", "a.h264", "a.flv"])
 def test_reordered_frames_are_evenly_spaced(tmp_path, name):
     path = encode(

@@ -2,13 +2,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import cv2
-import numpy as np
 import pytest
 from checks import check_demo, write_photos
 from ros_graph import Process
-
-from ism_perception.ros.recorder import Video
 
 DEMO = sys.executable, "-m", "ism_perception.ros.demo"
 # A robot's worst case, in namespaces of its own: no network, nothing writable at home, and a container's /dev/shm.
@@ -45,16 +41,3 @@ def test_a_missing_input_ends_the_demo_and_leaves_nothing(tmp_path):
         assert "absent.mp4: no such file" in demo.log
         assert "Traceback" not in demo.log
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize("shapes", [[(375, 1241)], [(375, 1241), (100, 50), (900, 2000)]])
-def test_the_video_takes_one_photo_or_photos_of_any_size(tmp_path, shapes):
-    video = Video(tmp_path / "video.mp4")
-    for shape in shapes:
-        video.add(np.full((*shape, 3), (200, 100, 0), np.uint8), 0.0)
-    video.close()
-    capture = cv2.VideoCapture(str(tmp_path / "video.mp4"))
-    for _ in shapes:
-        picture = capture.read()[1]
-        assert picture.shape == (376, 1242, 3)
-        np.testing.assert_allclose(picture[188, 621], (200, 100, 0), atol=8)

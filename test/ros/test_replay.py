@@ -11,11 +11,14 @@ import pytest
 from checks import FRAMES, check_replay, traffic, write_bag
 from click.testing import CliRunner
 from planted import find, photo, scene_of
+from rcl_interfaces.msg import ParameterEvent
 from ros_graph import Probe, Process, new_namespace
 from rosgraph_msgs.msg import Clock
+from rtsp import RtspServer
 from sensor_msgs.msg import CameraInfo, Image
 
 from ism_perception.cli.main import main
+from ism_perception.data.video_writer import VideoWriter
 from ism_perception.errors import InputError
 from ism_perception.evaluation.figures import RANKING_SCORE
 from ism_perception.msgs import messages
@@ -93,6 +96,35 @@ def test_a_looping_player_repeats_the_bags_frames_and_clock(bag):
     assert [each.clock for each in clocks[:FRAMES]] == [each.header.stamp for each in images[:FRAMES]]
     np.testing.assert_array_equal(messages.image_array(images[2]), traffic()[2].frame.image)
     np.testing.assert_allclose(infos[0].k, traffic().camera.matrix.ravel())
+
+
+def test_a_stream_is_a_camera_through_an_outage_and_its_password_stays_unseen(tmp_path):
+    with VideoWriter(tmp_path / "road.mp4") as video:
+        for number in range(100):
+            video.add(np.full((48, 64, 3), number, np.uint8), number / 20)
+    namespace = new_namespace()
+    with RtspServer(tmp_path / "road.mp4") as server, Probe(namespace, ()) as probe:
+        images, events = probe.collect("image", Image), probe.collect("/parameter_events", ParameterEvent)
+        with Process.node("player", namespace, input=server.address) as player:
+            probe.wait(lambda: images)
+            server.stop()
+            server.start()
+            back = time.time()
+            probe.wait(lambda: messages.stamp_seconds(images[-1].header) > back + 0.2 and "gap" in player.log)
+            server.stop()
+            assert player.stop() == 0
+    assert "s3cr" not in player.log + str(events) and "Traceback" not in player.log
+
+
+def test_depth_files_go_out_with_their_images_headers(tmp_path):
+    cv2.imwrite(str(tmp_path / "photo.png"), np.zeros((8, 8, 3), np.uint8))
+    np.save(tmp_path / "depth.npy", np.full((4, 4), 1.5))
+    namespace, playing = new_namespace(), {"input": str(tmp_path / "photo.png"), "depth": str(tmp_path / "depth.npy")}
+    with Probe(namespace, ()) as probe:
+        images, depths = probe.collect("image", Image), probe.collect("depth", Image)
+        with Process.node("player", namespace, loop=True, **playing):
+            probe.wait(lambda: depths and depths[0].header in [image.header for image in images])
+    assert messages.image_array(depths[0]).tolist() == [[1.5] * 4] * 4
 
 
 def test_one_looping_photo_is_an_uncalibrated_camera_at_its_rate(tmp_path):

@@ -113,7 +113,7 @@ def test_a_stream_is_a_camera_through_an_outage_and_its_password_stays_unseen(tm
             probe.wait(lambda: messages.stamp_seconds(images[-1].header) > back + 0.2 and "gap" in player.log)
             server.stop()
             assert player.stop() == 0
-    assert "s3cr" not in player.log + str(events) and "Traceback" not in player.log
+            assert "s3cr" not in player.log + str(events) and "Traceback" not in player.log
 
 
 def test_depth_files_go_out_with_their_images_headers(tmp_path):

@@ -54,12 +54,13 @@ class Detector(LifecycleNode):
     """
 
     def __init__(self) -> None:
+        # Kilted destroys a node that fails to start, so what `destroy_node` uses comes first.
+        self._worker = Worker(self._detect)
         super().__init__("detector")
         self._specs, self._values = declare_settings(self)
         self._pipeline: Pipeline | None = None
         self._channels: tuple[str, ...] = ()
         self._active = False
-        self._worker = Worker(self._detect)
         self._streams = [
             Stream(self, camera_settings(self._values, name), self._worker.put)
             for name in camera_names(self._values["cameras"])
@@ -192,7 +193,7 @@ class Detector(LifecycleNode):
                 self.destroy_subscription(subscription)
 
     def _survive_invalid_transitions(self) -> None:
-        """rclpy ends the process on a request such as activating an active node."""
+        """Jazzy's rclpy ends the process on a request such as activating an active node."""
         service = next(each for each in self.services if each.srv_type is ChangeState)
         change_state = service.callback
 

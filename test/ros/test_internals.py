@@ -3,7 +3,6 @@
 import os
 
 import pytest
-from rclpy.lifecycle import LifecycleNode
 from rclpy.node import Node
 from ros_graph import Probe, new_namespace
 
@@ -27,10 +26,10 @@ def test_undeclared_parameters_can_be_seen(context):
     node.destroy_node()
 
 
-def test_an_impossible_transition_raises_the_error_that_we_catch(context):
-    node = LifecycleNode("unconfigured", context=context)
+def test_rcl_refuses_with_the_error_that_we_catch(context):
+    node = Node("refused", context=context)
     with pytest.raises(internals.RCLError):
-        node.trigger_activate()
+        node.resolve_topic_name("no spaces")
     node.destroy_node()
 
 

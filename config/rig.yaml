@@ -8,7 +8,7 @@
       image_topic: /gate/image_raw
       camera_info_topic: /gate/camera_info
       mounting_height: 6.0
-      mounting_pitch: 0.35
+      mounting_pitch: 0.3
     yard:
       image_topic: /yard/image_rect
       camera_info_topic: /yard/camera_info

@@ -15,9 +15,14 @@ from ism_perception.core.arrays import box_ious
 from ism_perception.data.bags.truth import write_truth_bag
 from ism_perception.data.native_writer import write_dataset
 from ism_perception.msgs import messages
+<<<<<<< ours
 from ism_perception.render.traffic import street
 from ism_perception.ros.factory import make
 from ism_perception.ros.topics import LATCHED, TRANSFORMED, TYPES
+=======
+from ism_perception.render.traffic import pole, street
+from ism_perception.ros.topics import TYPES
+>>>>>>> theirs
 from ism_perception.ros.visuals import jpeg_message
 from ism_perception_msgs.msg import DetectionArray
 
@@ -70,9 +75,9 @@ def set_parameters(probe, **values):
     return probe.call(SetParametersAtomically, "detector/set_parameters_atomically", parameters=parameters).result
 
 
-def check_camera(probe, *, name="", topic="image", compressed=False):
-    """The detector answers a calibrated frame with a car at the right place and distance, with parts and depth."""
-    truth, prefix = traffic()[0], f"{name}/" if name else ""
+def check_camera(probe, *, name="", topic="image", compressed=False, scene=street):
+    """The detector answers a calibrated frame with its tallest car in the right place, with parts and depth."""
+    truth, prefix = scene(1, size=(480, 320))[0], f"{name}/" if name else ""
     wanted = [prefix + each for each in (messages.DETECTIONS, messages.PARTS, messages.DEPTH)]
     for each in wanted:
         probe.listen(each, TYPES[each.removeprefix(prefix)])
@@ -81,10 +86,10 @@ def check_camera(probe, *, name="", topic="image", compressed=False):
     answer = probe.ask(
         image, info_message(truth.frame.camera), topic=topic, until=lambda each: each.keys() >= {*wanted}
     )
-    overlaps = box_ious(np.array(boxes(answer, prefix)), np.array([each.box for each in truth.objects]))
-    best, car = np.unravel_index(overlaps.argmax(), overlaps.shape)
+    car = max(truth.objects, key=lambda each: each.box[3] - each.box[1])
+    overlaps = box_ious(np.array(boxes(answer, prefix)), np.array([car.box]))
     assert overlaps.max() > 0.6
-    assert 0.6 < found(answer, prefix)[best].pose.pose.position.z / truth.objects[car].cuboid.centre[2] < 1.6
+    assert 0.75 < found(answer, prefix)[overlaps.argmax()].pose.pose.position.z / car.cuboid.centre[2] < 1.3
     parts, depth = (messages.image_array(answer[each]) for each in wanted[1:])
     assert len(np.unique(parts)) > 2
     assert np.isfinite(depth[parts > 0]).all()
@@ -93,7 +98,7 @@ def check_camera(probe, *, name="", topic="image", compressed=False):
 def check_rig(namespace):
     """The cameras of config/rig.yaml are served, each in its own way."""
     with Probe(namespace, ()) as probe:
-        check_camera(probe, name="gate", topic="/gate/image_raw")
+        check_camera(probe, name="gate", topic="/gate/image_raw", scene=pole)  # The rig states its mounting.
         check_camera(probe, name="yard", topic="/yard/image_rect/compressed", compressed=True)
 
 

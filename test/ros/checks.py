@@ -15,14 +15,9 @@ from ism_perception.core.arrays import box_ious
 from ism_perception.data.bags.truth import write_truth_bag
 from ism_perception.data.native_writer import write_dataset
 from ism_perception.msgs import messages
-<<<<<<< ours
-from ism_perception.render.traffic import street
+from ism_perception.render.traffic import pole, street
 from ism_perception.ros.factory import make
 from ism_perception.ros.topics import LATCHED, TRANSFORMED, TYPES
-=======
-from ism_perception.render.traffic import pole, street
-from ism_perception.ros.topics import TYPES
->>>>>>> theirs
 from ism_perception.ros.visuals import jpeg_message
 from ism_perception_msgs.msg import DetectionArray
 

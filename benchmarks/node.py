@@ -42,7 +42,9 @@ def _stream(probe: Probe, prefixes: Sequence[str], frames: Sequence[messages.Mes
             start = time.perf_counter()
             sent[turn][probe.send(frame, topic=prefix + "image")] = start
     probe.spin(1.0)
-    return [[1000 * (probe.arrivals[stamp] - own[stamp]) for stamp in own.keys() & probe.arrivals] for own in sent]
+    return [
+        [1000 * (probe.arrivals[stamp] - camera[stamp]) for stamp in camera.keys() & probe.arrivals] for camera in sent
+    ]
 
 
 def measure(
@@ -81,7 +83,7 @@ def measure(
             status = probe.status(settled, camera=names[0] if names else "camera")
             memory = detector.megabytes
     answered = [len(each) for each in latencies]
-    figures = {
+    metrics = {
         "start_up_ms": 1000 * start_up,
         "frames_sent": count * cameras,
         "frames_dropped": count * cameras - sum(answered),
@@ -95,8 +97,8 @@ def measure(
         "idle_cores": idle,
         "memory_mb": memory,
     }
-    figures |= {key.replace(" (ms)", "_ms_inside"): float(value) for key, value in status.items() if "(ms)" in key}
-    return {key: round(float(value), 3) for key, value in figures.items()}
+    metrics |= {key.replace(" (ms)", "_ms_inside"): float(value) for key, value in status.items() if "(ms)" in key}
+    return {key: round(float(value), 3) for key, value in metrics.items()}
 
 
 def _vga(image: Array) -> Array:

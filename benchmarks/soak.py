@@ -2,7 +2,7 @@
 
     python benchmarks/soak.py [--frames 20000] [--model car]
 
-Prints its figures as JSON, and fails if a frame is unaccounted for or if memory or latency grows.
+Prints its metrics as JSON, and fails if a frame is unaccounted for or if memory or latency grows.
 Latency is wall time, so run it on a quiet machine.
 """
 
@@ -104,19 +104,19 @@ def soak(model: str, frames: int, restarts: int) -> dict[str, Any]:
             run.live((frames + life) // lives)
         with Probe(namespace, ()) as probe:
             status = probe.status(settled)
-        figures = {key: getattr(run, key) for key in ("sent", "bad", "greetings", "unanswered", "objects", "lives")}
-        figures |= {key: status[key] for key in ("received", "answered", "dropped", "refused", "ignored")}
-        return figures | {"exit_code": detector.stop(), "tracebacks": detector.log.count("Traceback")}
+        metrics = {key: getattr(run, key) for key in ("sent", "bad", "greetings", "unanswered", "objects", "lives")}
+        metrics |= {key: status[key] for key in ("received", "answered", "dropped", "refused", "ignored")}
+        return metrics | {"exit_code": detector.stop(), "tracebacks": detector.log.count("Traceback")}
 
 
-def miscounts(figures: dict[str, Any]) -> list[str]:
+def miscounts(metrics: dict[str, Any]) -> list[str]:
     """What is wrong with the run's accounts. At either end of its life, a camera sends `greetings` until answered."""
     rules = {
-        "the detector crashed": figures["exit_code"] or figures["tracebacks"],
-        "frames went uncounted": not 0 < figures["received"] - figures["sent"] <= figures["greetings"],
-        "good frames were neither answered nor counted as dropped": figures["unanswered"] > figures["dropped"],
-        "bad frames were not refused, or good ones were": not 0 < figures["refused"] <= figures["bad"],
-        "nothing was found": not figures["objects"],
+        "the detector crashed": metrics["exit_code"] or metrics["tracebacks"],
+        "frames went uncounted": not 0 < metrics["received"] - metrics["sent"] <= metrics["greetings"],
+        "good frames were neither answered nor counted as dropped": metrics["unanswered"] > metrics["dropped"],
+        "bad frames were not refused, or good ones were": not 0 < metrics["refused"] <= metrics["bad"],
+        "nothing was found": not metrics["objects"],
     }
     return [text for text, broken in rules.items() if broken]
 
@@ -135,9 +135,9 @@ def growth(lives: list[dict[str, float]]) -> list[str]:
 @click.option("--model", default="car")
 @click.option("--frames", type=click.IntRange(min=500), default=20_000)
 def main(model: str, frames: int) -> None:
-    figures = soak(model, frames, restarts=10)
-    print(json.dumps(figures, indent=1))
-    if faults := miscounts(figures) + growth(figures["lives"]):
+    metrics = soak(model, frames, restarts=10)
+    print(json.dumps(metrics, indent=1))
+    if faults := miscounts(metrics) + growth(metrics["lives"]):
         raise click.ClickException("; ".join(faults))
 
 

@@ -17,7 +17,7 @@ def generate_launch_description():
     return LaunchDescription(
         [
             DeclareLaunchArgument(
-                "input", default_value="", description="A photo, folder, video or bag; else traffic."
+                "input", default_value="", description="A photo, folder, video, stream or bag; else traffic."
             ),
             DeclareLaunchArgument("topic", default_value="", description="The image topic, in a bag that has several."),
             DeclareLaunchArgument("video", default_value="out/demo.mp4", description="The video to write."),

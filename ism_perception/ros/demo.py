@@ -37,7 +37,7 @@ def _stop(process: subprocess.Popen) -> None:
 
 
 @click.command(
-    help="Run INPUT, or rendered traffic, through a ROS graph. INPUT is a photo, a folder, a video or a bag."
+    help="Run INPUT, or rendered traffic, through a ROS graph. INPUT is a photo, folder, video, stream or bag."
 )
 @click.argument("source", metavar="[INPUT]", default="")
 @click.option(

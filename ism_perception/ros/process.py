@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ism_perception.core.address import redact
 from ism_perception.errors import InputError
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ def main(name: str) -> int:
         with suppress(Stopped):
             _run(name)
     except (InputError, OSError) as error:
-        print(f"{name}: {error}", file=sys.stderr)
+        print(f"{name}: {redact(str(error))}", file=sys.stderr)
         return 1
     finally:
         # Python restores the default handlers as it exits, and a repeated signal would then change the exit code.

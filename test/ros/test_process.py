@@ -68,3 +68,10 @@ def test_a_broken_parameter_file_is_named(tmp_path):
         assert process.wait() == 1
         assert "rig.yaml" in process.log.splitlines()[-1]
         assert "Traceback" not in process.log
+
+
+def test_a_password_stays_out_of_an_argument_that_cannot_be_parsed():
+    with Process.node("player", new_namespace(), "-p", "input=rtsp://me:hunter2@127.0.0.1/road") as process:
+        assert process.wait() == 1
+        assert "rtsp://" in process.log.splitlines()[-1]
+        assert "hunter2" not in process.log

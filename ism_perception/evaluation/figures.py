@@ -23,14 +23,16 @@ DEFAULT_SCORE = 0.5
 DISTANCE_STEP = 5
 """Metres."""
 _WITH_MEDIAN = ("centre_distance_error", "heading_error_deg", "position_error_m")
+_AT_ANY_SCORE = {"coverage", "leakage", "mask_iou", "outline_rms", "part_error"}
 
 
 class Evaluation:
     """Give it each frame's annotation and scene with `add`, then ask for `figures`. It keeps no frame.
 
-    Objects shorter than `min_height` pixels are ignored, with the detections on them. The `pictures` worst
-    frames are kept as small pictures for the report. With `pixels_only`, the annotation does not tell
-    objects apart, and only figures of pixels are given.
+    Objects shorter than `min_height` pixels are ignored, with the detections on them: give it the height that was
+    searched. The `pictures` worst frames are kept as small pictures for the report. With `pixels_only`, the
+    annotation does not tell objects apart, and only figures of pixels are given. Classes are not told apart;
+    `EvaluationByClass` does that.
     """
 
     def __init__(self, *, min_height: float = 0, pictures: int = 0, pixels_only: bool = False) -> None:
@@ -57,7 +59,9 @@ class Evaluation:
                 f"{truth.frame.image.shape[1::-1]}, got {scene.instances.shape[::-1]}"
             )
         self.counts.update(frames=1, frames_partly_annotated=int(not truth.exhaustive))
-        matching = match(truth, scene, self.min_height)
+        matching = self._match(truth, scene)
+        self.counts["model_labelled"] += sum(item.model_labelled for item in matching.objects)
+        self.counts["too_short"] += len(truth.objects) - len(matching.objects)
         truth = replace(truth, objects=matching.objects, ignore=matching.ignored)
         judged = [detection for detection in scene.detections if detection.score >= DEFAULT_SCORE]
         found = _pixels(scene, judged)
@@ -79,20 +83,18 @@ class Evaluation:
         counts = self._add_objects(matching, scene)
         pairs = [pair for pair in matching.hits if pair[0].score >= DEFAULT_SCORE]
         if exact and len(matching.objects) == 1 and not matching.ignored.any():
-            # The papers' protocol: given one object's mask, the best detection alone is judged, whatever its score.
+            # Given one object's mask, the papers judge the best detection alone, and whatever its score.
             best = sorted(scene.detections, key=lambda detection: -detection.score)[:1]
-            judged, found = judged or best, _pixels(scene, best)
             pairs = [(detection, matching.objects[0]) for detection in best]
-        means, differences = {}, []
-        if exact:
-            differences = [figure & ~found, found & ground]
-        if exact and matching.objects:
-            errors = [shapes.outline_rms(detection.outline, item) for detection, item in pairs]
-            errors += [shapes.MAX_OUTLINE_RMS] * (len(matching.objects) - len(pairs))
-            means = shapes.figure_ground(found, figure, ground) | {"outline_rms": float(np.mean(errors))}
-        if any(PARTS in item.channels for item in matching.objects):
-            table = self._add_parts(matching, found, scene)
-            means |= table.errors()
+            means, _ = _compare(matching, scene, pairs, _pixels(scene, best))
+            for key in means.keys() & _AT_ANY_SCORE:
+                self.tallies[f"any_score_{key}"].add(means[key])
+            pairs = [pair for pair in pairs if pair[0].score >= DEFAULT_SCORE]
+            found = _pixels(scene, [detection for detection, _ in pairs])
+        means, table = _compare(matching, scene, pairs, found)
+        differences = [figure & ~found, found & ground] if exact else []
+        if table is not None:
+            self._add_parts(table, scene)
             differences = [figure & ~found, found & ground & exact, table.wrong]
         for key, value in means.items():
             self.tallies[key].add(value)
@@ -127,6 +129,9 @@ class Evaluation:
         rows = sorted(self._confusion.items(), key=lambda row: (order.get(row[0], math.inf), row[0]))
         return {true: {found: tally.mean for found, tally in row.items()} for true, row in rows}
 
+    def _match(self, truth: AnnotatedImage, scene: Scene) -> Matching:
+        return match(truth, scene, self.min_height)
+
     def _add_objects(self, matching: Matching, scene: Scene) -> dict[str, int]:
         for detection in matching.false_alarms:
             self.ranking.add(detection.score, right=False)
@@ -154,14 +159,29 @@ class Evaluation:
         if (error := errors.get("centre_distance_error", errors.get("distance_error"))) is not None:
             self.error_by_distance[int(metres.true_distance(item) / DISTANCE_STEP) * DISTANCE_STEP].add(error)
 
-    def _add_parts(self, matching: Matching, found: Array, scene: Scene) -> PartTable:
-        table = PartTable(matching, found, scene.parts, scene.part_names)
+    def _add_parts(self, table: PartTable, scene: Scene) -> None:
         self.part_names = scene.part_names
         self.renamed_parts |= table.renamed
         for true, row in table.confusion().items():
             for name, share in row.items():
                 self._confusion[true][name].add(share)
-        return table
+
+
+def _compare(
+    matching: Matching, scene: Scene, pairs: list[tuple[Detection, AnnotatedObject]], found: Array
+) -> tuple[dict[str, float], PartTable | None]:
+    """One photo's figures of masks, outlines and parts. `found` is (H, W) booleans, the pixels that are judged."""
+    means: dict[str, float] = {}
+    if matching.objects and all(map(_has_exact_mask, matching.objects)):
+        figure = covered(matching.objects, found.shape)
+        errors = [shapes.outline_rms(detection.outline, item) for detection, item in pairs]
+        errors += [shapes.MAX_OUTLINE_RMS] * (len(matching.objects) - len(pairs))
+        means = shapes.figure_ground(found, figure, ~figure & ~matching.ignored)
+        means["outline_rms"] = float(np.mean(errors))
+    if not any(PARTS in item.channels for item in matching.objects):
+        return means, None
+    table = PartTable(matching, found, scene.parts, scene.part_names)
+    return means | table.errors(), table
 
 
 def _has_exact_mask(item: AnnotatedObject) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 _COUNT, _SHARE, _PERCENT, _METRES, _DEGREES = "{:.0f}", "{:.3f}", "{:.1%}", "{:.2f} m", "{:.1f}°"
+_ANY_SCORE = "of the best detection, even if it scores under 0.5, as in the papers."
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ SECTIONS = {
         "found": Entry("Found", _COUNT, "Objects whose box a detection of score 0.5 or more overlaps by IoU 0.5."),
         "false_alarms": Entry("False alarms", _COUNT, "Detections of score 0.5 or more that match no object."),
         "box_ap50": Entry("Box AP50", _SHARE, "Area under the precision-recall curve, at a box IoU of 0.5."),
+        "mean_box_ap50": Entry("Mean box AP50", _SHARE, "Mean of each annotated class's box AP50."),
+        "right_class": Entry("Right class", _PERCENT, "Objects found as their own class, of those found as any."),
         "idf1": Entry("IDF1", _SHARE, "F-measure of tracked detections, when each object may keep only one track id."),
     },
     "Masks and outlines": {
@@ -40,6 +43,13 @@ SECTIONS = {
         "part_error": Entry(
             "Part error", _PERCENT, "Pixels with the wrong part, where both say object. Mean over photos."
         ),
+    },
+    "Photos of one object, at any score": {
+        "any_score_coverage": Entry("Coverage at any score", _PERCENT, f"Coverage {_ANY_SCORE}"),
+        "any_score_leakage": Entry("Leakage at any score", _PERCENT, f"Leakage {_ANY_SCORE}"),
+        "any_score_mask_iou": Entry("Mask IoU at any score", _SHARE, f"Mask IoU {_ANY_SCORE}"),
+        "any_score_outline_rms": Entry("Outline rms at any score", "{:.2f}%", f"Outline rms {_ANY_SCORE}"),
+        "any_score_part_error": Entry("Part error at any score", _PERCENT, f"Part error {_ANY_SCORE}"),
     },
     "Depth and position": {
         "objects_with_depth": Entry(

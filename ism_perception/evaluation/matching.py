@@ -1,6 +1,6 @@
 """Which detection is which annotated object."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,9 +27,19 @@ class Matching:
     """(H, W) booleans: what the annotation ignores, and the objects that are too short to count."""
 
 
-def match(truth: AnnotatedImage, scene: Scene, min_height: float) -> Matching:
-    """Give each detection, best first, the free object whose box it overlaps most, as Pascal VOC does."""
-    objects = tuple(item for item in truth.objects if item.box[3] - item.box[1] >= min_height)
+def match(
+    truth: AnnotatedImage, scene: Scene, min_height: float | Mapping[str, float], *, same_class: bool = False
+) -> Matching:
+    """Give each detection, best first, the free object whose box it overlaps most, as Pascal VOC does.
+
+    `min_height` is in pixels, for all classes or by class. With `same_class`, it takes only one of its own class.
+    """
+
+    def tall(item: AnnotatedObject | Detection) -> bool:
+        least = min_height[item.class_name or ""] if isinstance(min_height, Mapping) else min_height
+        return item.box[3] - item.box[1] >= least
+
+    objects = tuple(filter(tall, truth.objects))
     ignored = covered([item for item in truth.objects if item not in objects], scene.instances.shape)
     if truth.ignore is not None:
         ignored |= truth.ignore
@@ -37,10 +47,12 @@ def match(truth: AnnotatedImage, scene: Scene, min_height: float) -> Matching:
     overlaps = box_ious(*(np.reshape([item.box for item in items], (-1, 4)) for items in (detections, objects)))
     hits, false_alarms = [], []
     for detection, row in zip(detections, overlaps, strict=True):
+        if same_class:
+            row *= [item.class_name == detection.class_name for item in objects]
         if row.max(initial=0) >= MIN_OVERLAP:
             hits.append((detection, objects[row.argmax()]))
             overlaps[:, row.argmax()] = 0
-        elif detection.box[3] - detection.box[1] >= min_height:
+        elif tall(detection):
             beneath = ignored[region(detection.box)]
             if not beneath.size or beneath.mean() < MIN_IGNORED_SHARE:
                 false_alarms.append(detection)

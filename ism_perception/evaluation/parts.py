@@ -12,10 +12,11 @@ from ism_perception.evaluation.matching import Matching
 _UNKNOWN, _GROUND = 0, 1
 
 
-def in_model_words(name: str, part_names: Sequence[str]) -> str:
+def in_model_words(name: str, part_names: Sequence[str], class_name: str | None = None) -> str:
     """The model's name for an annotated part: the same, or a word of it, as 'light' is of 'front_left_light'."""
     words = reversed(re.split(r"[\W_]+", name))
-    return next((word for word in (name, *words) if word in part_names), name)
+    prefix = f"{class_name}/"  # A scene of several classes has 'car/light'.
+    return next((part for word in (name, *words) for part in (prefix + word, word) if part in part_names), name)
 
 
 class PartTable:
@@ -35,7 +36,7 @@ class PartTable:
             row_of_value = np.full(256, _UNKNOWN)
             if isinstance(labels, LabelSets):
                 for value, names in enumerate(labels.sets):
-                    self.renamed |= {name: in_model_words(name, part_names) for name in names}
+                    self.renamed |= {name: in_model_words(name, part_names, item.class_name) for name in names}
                     row_of_value[value] = rows.setdefault(frozenset(map(self.renamed.__getitem__, names)), len(rows))
             true_rows = row_of_value[labels.values] if isinstance(labels, LabelSets) else _UNKNOWN
             np.copyto(view, true_rows, where=True if item.mask is None else item.mask)

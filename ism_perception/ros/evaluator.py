@@ -4,21 +4,26 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from rcl_interfaces.srv import GetParameters
 from rclpy.node import Node
+from rclpy.parameter import parameter_value_to_python
 
 from ism_perception.annotation import BACKGROUND, AnnotatedImage
 from ism_perception.core.scene import Scene
 from ism_perception.data.datasets import open_dataset
 from ism_perception.data.output_folder import output_folder
 from ism_perception.errors import InputError
-from ism_perception.evaluation.figures import Evaluation
-from ism_perception.evaluation.report import PAGE, write_report
-from ism_perception.evaluation.summary import summary, table
+from ism_perception.evaluation.classes import evaluation_for
+from ism_perception.evaluation.report import PAGE, in_words, write_report
+from ism_perception.evaluation.summary import table
+from ism_perception.model import Model
 from ism_perception.msgs import messages
 from ism_perception.ros.observer import Observer
 from ism_perception.ros.parameters import Spec, declare, warn_of_misspellings
+from ism_perception.ros.process import spin_until
 
 PARAMETERS = {
     "bag": Spec("", "The bag from `ism bag` that the player sends."),
@@ -62,6 +67,20 @@ def _nothing(shape: tuple[int, ...], part_names: tuple[str, ...]) -> Scene:
     )
 
 
+def _searched_heights(node: Node) -> dict[str, float]:
+    """The shortest object that the detector searches for, by class. It waits for the detector."""
+    client = node.create_client(GetParameters, "detector/get_parameters")
+    values: list[Any] = []
+    while len(values) < 2:  # A detector that is starting may lose a request, or not have declared them yet.
+        spin_until(node, client.service_is_ready)
+        answer = client.call_async(GetParameters.Request(names=["model", "min_height"]))
+        if spin_until(node, answer.done, 2):
+            values = [value for value in map(parameter_value_to_python, answer.result().values) if value is not None]
+    sources, min_height = values
+    models = map(Model.read, [sources] if isinstance(sources, str) else sources)
+    return {kind.name: min_height or kind.min_height for model in models for kind in model.classes}
+
+
 def run() -> None:
     node = Node("evaluator")
     values = declare(node, PARAMETERS)
@@ -69,15 +88,16 @@ def run() -> None:
     if not values["bag"]:
         raise InputError("parameter bag: expected a bag with ground truth, got nothing; `ism bag` makes one")
     bag, out = (Path(values[key]).expanduser() for key in ("bag", "out"))
-    truths, observer, evaluation = open_dataset(bag), Observer(node, _TOPICS), Evaluation(pictures=12)
+    truths, observer = open_dataset(bag), Observer(node, _TOPICS)
     results = (
         (messages.stamp_seconds(frame[messages.DETECTIONS].header), messages.scene_from_messages(frame))
         for frame in observer.frames()
     )
     with output_folder(out, marker=PAGE, overwrite=values["overwrite"], source=bag) as folder:
+        evaluation = evaluation_for(_searched_heights(node), pictures=12)
         for truth, scene in join(truths, results):
             evaluation.add(truth, scene)
         delivery = observer.figures()
         write_report(folder, evaluation, title=f"Replay of {bag.name}", facts={"Bag": str(bag)}, extra=delivery)
     rows = [(name.replace("_", " ").capitalize(), f"{value:g}") for name, value in delivery.items()]
-    print(f"{summary(evaluation.figures())}\n{table(rows)}\nReport: {out / PAGE}", flush=True)
+    print(f"{in_words(evaluation)}\n{table(rows)}\nReport: {out / PAGE}", flush=True)

@@ -52,6 +52,15 @@ def test_a_folder_a_bag_and_the_files_of_ism_detect_give_the_same_figures(evalua
     assert evaluation.figures() == pytest.approx(figures, abs=1e-2)
 
 
+def test_objects_shorter_than_the_model_searches_for_do_not_count(evaluate, dataset, model, tmp_path):
+    heights = [item.box[3] - item.box[1] for truth in open_dataset(dataset) for item in truth.objects]
+    short = sum(height < model.min_height for height in heights)
+    assert short
+    assert evaluate(dataset)["objects"] == len(heights) - short
+    assert f"pixels tall are ignored: {short} of them" in (tmp_path / "report" / "report.html").read_text()
+    assert evaluate(dataset, "--min-height", min(heights))["objects"] == len(heights)
+
+
 def test_without_annotations_every_detection_is_a_false_alarm(evaluate, dataset, caplog):
     figures = evaluate(dataset / "images")
     assert figures.pop("false_alarms") >= 3

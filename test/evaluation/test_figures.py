@@ -1,5 +1,6 @@
 import gc
 import json
+import re
 import subprocess
 import sys
 import weakref
@@ -12,6 +13,7 @@ from planted import SHAPE, find, photo, scene_of, thing
 from ism_perception.core.scene import Cuboid
 from ism_perception.errors import InputError
 from ism_perception.evaluation.figures import Evaluation
+from ism_perception.evaluation.summary import summary
 
 LEFT, RIGHT, ELSEWHERE = (10, 10, 50, 50), (100, 10, 140, 50), (10, 60, 50, 100)
 
@@ -27,9 +29,19 @@ def assert_includes(actual, **expected):
     assert {key: actual[key] for key in expected} == pytest.approx(expected)
 
 
-def test_a_photo_of_one_object_is_judged_by_its_best_detection_whatever_the_score():
-    result = figures((photo(thing(LEFT)), scene_of(find((20, 10, 55, 50), 0.3), find(RIGHT, 0.2))))
-    assert_includes(result, coverage=0.75, leakage=200 / 18_400, mask_iou=30 / 45, found=0, box_ap50=1, pixel_recall=0)
+def test_a_photo_of_one_object_is_judged_by_its_best_detection():
+    result = figures((photo(thing(LEFT)), scene_of(find((20, 10, 55, 50), 0.7), find(RIGHT, 0.6))))
+    assert_includes(result, coverage=0.75, leakage=200 / 18_400, mask_iou=30 / 45, any_score_mask_iou=30 / 45)
+
+
+def test_a_detection_under_the_default_score_counts_only_in_the_figures_at_any_score():
+    result = figures((photo(thing(LEFT, parts=1)), scene_of(find(LEFT, 0.3), find(RIGHT, 0.2))))
+    assert_includes(result, found=0, coverage=0, mask_iou=0, outline_rms=20, part_error=1, recall_body=0, box_ap50=1)
+    assert_includes(result, any_score_coverage=1, any_score_mask_iou=1, any_score_part_error=0, any_score_leakage=0)
+    assert result["any_score_outline_rms"] < 1
+    lines = summary(result).splitlines()
+    assert [line.split()[-1] for line in lines if re.match(r" +Mask IoU", line)] == ["0.000", "1.000"]
+    assert not [line for line in lines if "Leakage at any score" in line]
 
 
 def test_a_photo_of_several_is_judged_by_the_detections_that_pass():

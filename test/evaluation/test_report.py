@@ -33,7 +33,7 @@ class Page(HTMLParser):
 
 @pytest.fixture(scope="module")
 def evaluation():
-    """It has every figure."""
+    """It has every figure of a photo with several objects of one class."""
     both = {"depth": 9, "cuboid": Cuboid(centre=np.array([0, 0, 9.0]), size=np.ones(3), rotation=np.eye(3))}
     parts = {"parts": np.repeat([1, 2], 20), "sets": [[], [MARKUP], ["rear_light"]]}
     truth = photo(thing(BOX, **parts, **both), thing(CUT, id=1, **both), name=MARKUP + "\udce9", exhaustive=False)
@@ -74,8 +74,9 @@ def test_names_stay_text(folder):
 
 def test_every_figure_is_explained_and_printed(evaluation, folder):
     figures, text = evaluation.figures(), Page(folder / "report.html").text
-    assert {key for key in figures if not key.startswith(("recall_", "precision_"))} == set(ENTRIES)
-    assert all(entry.meaning in text and entry.title in summary(figures) for entry in ENTRIES.values())
+    keys = {key for key in figures if not key.startswith(("recall_", "precision_"))}
+    assert keys == {key for key in ENTRIES if not key.startswith(("any_score_", "mean_box_", "right_class"))}
+    assert all(ENTRIES[key].meaning in text and ENTRIES[key].title in summary(figures) for key in keys)
     assert "precision of light" in summary(figures)
 
 

@@ -6,6 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from ism_perception import training
+from ism_perception.annotate import boxes as masking
+from ism_perception.annotate import sam
 from ism_perception.cli.main import main
 
 
@@ -59,3 +61,31 @@ def test_the_options_reach_training(model, monkeypatch):
     assert CliRunner().invoke(main, words.split()).exit_code == 0
     assert (len(given["sets"]), given["features"], given["seed"], given["size"]) == (2, "classic", 7, ("width", 0.1))
     assert given["backbone"].name == "weights"
+
+
+@pytest.fixture
+def boxes(tmp_path):
+    """A YOLO set of a mug's and a cup's box."""
+    for kind in ("images", "labels"):
+        (tmp_path / "boxes" / kind).mkdir(parents=True)
+    cv2.imwrite("boxes/images/a.png", np.zeros((100, 100), np.uint8))
+    (tmp_path / "boxes/labels/a.txt").write_text("0 0.25 0.5 0.3 0.4\n1 0.75 0.5 0.3 0.4\n")
+    (tmp_path / "boxes/classes.txt").write_text("mug\ncup\n")
+
+
+def test_without_a_name_every_class_is_trained_and_boxes_get_masks(boxes, model, monkeypatch):
+    given = {}
+    monkeypatch.setattr(training, "train", lambda datasets, **options: given.update(options, sets=datasets) or model)
+    monkeypatch.setattr(sam, "installed", lambda: True)
+    monkeypatch.setattr(masking, "_cached_masks", lambda _, boxes: [np.ones((40, 30), bool) for _ in boxes])
+    assert CliRunner().invoke(main, ["train", "boxes", "--out", "both.ism"]).exit_code == 0
+    objects = given["sets"][0][0].objects
+    assert given["name"] is None
+    assert [(item.class_name, item.mask.sum()) for item in objects] == [("mug", 1200), ("cup", 1200)]
+
+
+def test_without_the_extra_boxes_only_add_to_masks(boxes, model, monkeypatch):
+    monkeypatch.setattr(training, "train", lambda *_, **__: model)
+    monkeypatch.setattr(sam, "installed", lambda: False)
+    assert "pip install '.[teach]'" in refusal("boxes")
+    assert CliRunner().invoke(main, ["train", "boxes", "set", "--name", "mug", "--out", "mug.ism"]).exit_code == 0

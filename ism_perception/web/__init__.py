@@ -1,0 +1,1 @@
+"""The page of `ism teach`: a thin shell around `ism_perception.annotate.teaching`."""

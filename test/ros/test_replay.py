@@ -18,6 +18,7 @@ from rtsp import RtspServer
 from sensor_msgs.msg import CameraInfo, Image
 
 from ism_perception.cli.main import main
+from ism_perception.data.datasets import open_dataset
 from ism_perception.data.video_writer import VideoWriter
 from ism_perception.errors import InputError
 from ism_perception.evaluation.figures import RANKING_SCORE
@@ -55,6 +56,19 @@ def test_lock_step_gives_the_offline_figures(replay, bag, model_path, tmp_path):
     assert live["confusion"] == offline.pop("confusion")
     assert {"box_ap50", "part_error", "outline_rms", "centre_distance_error", "idf1"} < offline.keys()
     assert {key: live[key] for key in offline} == pytest.approx(offline, rel=1e-5)
+
+
+def test_only_objects_as_tall_as_the_detector_searches_for_count(model_path, bag, tmp_path):
+    heights = [item.box[3] - item.box[1] for truth in open_dataset(bag) for item in truth.objects]
+    namespace, tall = new_namespace(), max(heights) - 2
+    with (
+        Process.node("evaluator", namespace, bag=str(bag), out=str(tmp_path / "live")) as evaluator,
+        Process.node("detector", namespace, model=str(model_path), min_height=tall),
+        Process.node("player", namespace, input=str(bag), observed=True, lock_step=True, rate=0),
+    ):
+        assert evaluator.wait() == 0
+    objects = json.loads((tmp_path / "live" / "figures.json").read_text())["objects"]
+    assert objects == sum(height >= tall for height in heights) < sum(height >= 40 for height in heights)
 
 
 def test_in_free_run_dropped_frames_are_reported(replay, tmp_path):

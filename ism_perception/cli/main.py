@@ -9,6 +9,7 @@ from typing import Any
 import click
 import cv2
 
+from ism_perception.core.address import redact
 from ism_perception.errors import InputError
 
 
@@ -34,6 +35,11 @@ class LazyGroup(click.Group):
             raise  # click ends quietly, as `ism info car | head` should
         except InputError as error:
             raise click.ClickException(" ".join(str(error).splitlines())) from error
+        except click.UsageError as error:
+            # Click quotes a stray argument, which may be a stream's address.
+            if redact(text := error.format_message()) == text:
+                raise
+            raise click.UsageError(redact(text), error.ctx) from None
         except OSError as error:
             cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
             raise click.ClickException(cause) from error
@@ -42,7 +48,9 @@ class LazyGroup(click.Group):
 @click.group(
     "ism",
     cls=LazyGroup,
-    modules={name: name for name in ("prepare", "check", "train", "info", "detect", "evaluate", "describe", "bag")},
+    modules={
+        name: name for name in ("prepare", "teach", "check", "train", "info", "detect", "evaluate", "describe", "bag")
+    },
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
 )
 def main() -> None:
@@ -50,8 +58,10 @@ def main() -> None:
     logging.basicConfig(format="%(levelname)s: %(message)s")
     # Reading, computing and writing have a thread each, and OpenCV's own would only take time from them.
     cv2.setNumThreads(1)
-    # Unwind on `kill` as on Ctrl-C, so that temporary files are removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Unwind on `kill` or a closed terminal as on Ctrl-C, so that temporary files are removed.
+    for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
 main.add_command(

@@ -54,7 +54,7 @@ setup(
         "test": ["hypothesis", "motmetrics", "psutil", "pytest", "selenium>=4.20", "setuptools>=70.1"],
     },
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["models/*.*", "data/msg/*.msg", "*/*.j2", "web/static/*"]},
+    package_data={NAME: ["models/*.*", "data/msg/*.msg", "**/*.j2", "web/static/*"]},
     entry_points={"console_scripts": [f"ism = {NAME}.cli.main:main"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),

@@ -38,6 +38,9 @@ locks=(requirements/runtime.txt requirements/dev.txt)
 if [ "${ROS_VERSION:-}" = 2 ]; then
     ros="the sourced ROS 2 ${ROS_DISTRO:-}"
     venv_options=(--system-site-packages)
+    case ${ROS_DISTRO:-} in
+    [a-i]*) fail "ROS 2 Jazzy and Kilted are supported, but $ROS_DISTRO is sourced; source one of them, or none to get Jazzy's wheels" ;;
+    esac
     "$python" -c 'import rclpy' || fail "$python cannot import rclpy from $ros; name its interpreter with PYTHON=..."
 else
     ros=wheels

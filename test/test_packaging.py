@@ -1,6 +1,7 @@
 """The package's manifests say what its code really uses."""
 
 import ast
+import os
 import re
 import shutil
 import subprocess
@@ -62,6 +63,7 @@ def test_the_wheel_holds_every_file_of_the_package(wheel):
 
 def test_the_dependencies_are_what_the_package_imports(requirements):
     from_ros = {element.text for element in ElementTree.parse(ROOT / "package.xml").findall("exec_depend")}
+    from_ros = {name.removesuffix("_py") for name in from_ros}
     names = set(imported_names()) - sys.stdlib_module_names - from_ros - {"ism_perception", "compression"}
     optional = {"backports": ["backports-zstd"], "torch": ["torch"], "transformers": ["transformers"]}
     providers = packages_distributions() | optional
@@ -97,3 +99,10 @@ def test_the_manifest_names_every_package_that_a_launch_file_starts():
 def test_both_packages_have_one_version():
     manifests = ROOT / "package.xml", ROOT / "ism_perception_msgs/package.xml"
     assert len({ElementTree.parse(path).findtext("version") for path in manifests}) == 1
+
+
+def test_set_up_names_the_supported_releases_of_ros(tmp_path):
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    humble = os.environ | {"ROS_VERSION": "2", "ROS_DISTRO": "humble", "XDG_CACHE_HOME": str(tmp_path)}
+    done = subprocess.run([tmp_path / "scripts/setup.sh"], env=humble, capture_output=True, text=True)
+    assert done.returncode == 1 and "Jazzy and Kilted are supported, but humble is sourced" in done.stderr

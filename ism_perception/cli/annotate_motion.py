@@ -9,12 +9,13 @@ import click
 
 from ism_perception.annotation import AnnotatedImage
 from ism_perception.cli import options
+from ism_perception.core.address import Source
 from ism_perception.core.arrays import Array, Box
 from ism_perception.errors import InputError
 
 
 @click.command("motion")
-@click.argument("source", metavar="INPUT", type=options.EXISTING)
+@click.argument("source", metavar="INPUT", type=options.INPUT)
 @click.option("--out", required=True, type=options.OUTPUT, metavar="DIR", help="The data set folder to write.")
 @click.option(
     "--drop", multiple=True, metavar="N,N-N,...", help="Objects to throw out, by their numbers on the contact sheets."
@@ -28,25 +29,29 @@ from ism_perception.errors import InputError
 )
 @click.option("--max-frames", type=click.IntRange(min=1), default=100, metavar="N", help="The most frames to keep.")
 @options.topic_option
+@options.encoding_option
+@options.duration_option
 @options.overwrite_option
 def command(
-    source: Path,
+    source: Source,
     out: Path,
     drop: tuple[str, ...],
     ignore: tuple[Box, ...],
     max_frames: int,
     topic: str | None,
+    encoding: str | None,
+    duration: float | None,
     overwrite: bool,
 ) -> None:
     """Make a training set of what moves in front of a fixed camera.
 
-    INPUT is a video, a bag or a folder of frames in order. Look through DIR/sheets, then run the same command
-    with --drop to throw out bad objects.
+    INPUT is a video, a stream, a bag or a folder of frames in order. Look through DIR/sheets, then run the same
+    command with --drop to throw out bad objects.
     """
     from ism_perception.annotate.motion.selection import MIN_SIDE, annotate, choose_frames, clean_movers
     from ism_perception.annotate.motion.sheets import SHEETS, object_tiles, sheet_name, write_sheets
     from ism_perception.annotate.motion.survey import SAMPLE, survey
-    from ism_perception.cli.streaming import progress
+    from ism_perception.cli.streaming import progress, recorded
     from ism_perception.data.native_writer import write_into
     from ism_perception.data.output_folder import output_folder
     from ism_perception.data.sources import open_frames
@@ -55,8 +60,11 @@ def command(
     for box in ignore:
         if box[0] >= box[2] or box[1] >= box[3]:
             raise InputError(f"--ignore: expected the left, top, right and bottom edges in that order, got {box}")
-    frames = open_frames(source, topic=topic)
+    frames = open_frames(source, topic=topic, encoding=encoding, duration=duration)
+    if (live := frames.live) and drop:
+        raise InputError(f"--drop: {source} shows other objects each time; record it to a file, and annotate that")
     with output_folder(out, marker=sheet_name(1), overwrite=overwrite, source=source) as folder:
+        frames = recorded(frames)
         sightings = survey(progress(frames, frames.total), frames.total)
         if not sightings:
             raise InputError(f"{source}: expected a run of at least {SAMPLE[0]} frames of one size; record for longer")
@@ -86,7 +94,12 @@ def command(
         count = write_into(folder, annotated_frames())
         write_sheets(folder, tiles, [str(number) for number in numbers.values()])
     click.echo(f"Kept {len(numbers)} objects in {count} frames. Wrote {out}")
-    click.echo(f"Look through {out / SHEETS}, and repeat this command with --drop 3,17-19 to throw out bad ones.")
+    advice = (
+        "delete the photos that have bad ones"
+        if live
+        else "repeat this command with --drop 3,17-19 to throw out bad ones"
+    )
+    click.echo(f"Look through {out / SHEETS}, and {advice}.")
     click.echo(f"Then: ism train {shlex.quote(str(out))} --name NAME --out NAME.ism")
 
 

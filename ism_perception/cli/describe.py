@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ism_perception.cli import options
+from ism_perception.core.address import Source
 from ism_perception.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ logger = logging.getLogger(__name__)
 SHEET_SIZE = click.IntRange(1, 400)
 
 model_argument = click.argument("model_name", metavar="MODEL")
-input_argument = click.argument("source", metavar="INPUT", type=options.EXISTING)
+input_argument = click.argument("source", metavar="INPUT", type=options.INPUT)
 table_option = click.option(
     "--out", type=options.OUTPUT, metavar="CSV", help="The table to write, in place of printing it."
 )
@@ -41,14 +43,15 @@ by_option = click.option("--by", type=click.Choice(["shape", "colour"]), default
 
 def input_options(function: Callable[..., None]) -> Callable[..., None]:
     """How outlines are found in INPUT."""
-    return options.min_height_option(options.topic_option(options.backbone_option(function)))
+    function = options.encoding_option(options.duration_option(options.backbone_option(function)))
+    return options.min_height_option(options.topic_option(function))
 
 
 @click.group("describe")
 def command() -> None:
     """Classify, query, search and cluster outlines.
 
-    INPUT is a photo, a folder, a video, a bag, or a result folder of `ism detect`, which is much the fastest.
+    INPUT is a photo, a folder, a video, a stream, a bag, or a result folder of `ism detect`, which is much the fastest.
     """
 
 
@@ -82,13 +85,13 @@ def landmarks(
     if out:
         _write_picture(out, numbered_shapes(model.outlines.shapes, description))
     if save:
-        replace(model, description=description).save(save)
+        _save(replace(model, description=description), save)
     click.echo(f"Wrote {' and '.join(str(path) for path in (out, save) if path)}")
 
 
 @command.command("classify")
 @model_argument
-@click.argument("source", metavar="[INPUT]", type=options.EXISTING, required=False)
+@click.argument("source", metavar="[INPUT]", type=options.INPUT, required=False)
 @click.option("--examples", type=options.EXISTING, metavar="DATASET", help="The photos or results that are labelled.")
 @click.option("--labels", type=options.EXISTING, metavar="CSV", help="Their labels, in the columns frame and label.")
 @table_option
@@ -103,7 +106,7 @@ def landmarks(
 @input_options
 def classify(
     model_name: str,
-    source: Path | None,
+    source: Source | None,
     examples: Path | None,
     labels: Path | None,
     out: Path | None,
@@ -153,7 +156,7 @@ def classify(
             best = {frame: description.apply(instance.landmarks)[1] for frame, instance in collection.best().items()}
             _write_table(out, ("frame", "label"), ((frame, best.get(frame)) for frame in collection.frames))
     if save:
-        model.save(save)
+        _save(model, save)
 
 
 @command.command("query")
@@ -169,7 +172,7 @@ def classify(
 @input_options
 def query(
     model_name: str,
-    source: Path,
+    source: Source,
     questions: tuple[str, ...],
     where: tuple[str, ...],
     out: Path | None,
@@ -181,7 +184,6 @@ def query(
 
     A QUESTION is 'position(A)', 'distance(A, B)' or 'angle(A, B, C)', with landmarks by name or number.
     """
-    from ism_perception.data.calibration import read_camera
     from ism_perception.describe.description import Description
     from ism_perception.describe.query import query as answer
     from ism_perception.model import Model
@@ -191,8 +193,7 @@ def query(
     model = Model.load(model_name, backbone=backbone)
     description = Description.of(model)
     answer([], description, questions, where)  # a slip in typing shows before the input is searched
-    camera = read_camera(camera_info) if camera_info else None
-    instances = _open(model, source, {**finding, "camera": camera}).instances
+    instances = _open(model, source, {**finding, "camera": camera_info}).instances
     passed, columns = answer([instance.landmarks for instance in instances], description, questions, where)
     rows = zip(passed, *(column.tolist() for column in columns.values()), strict=True)
     _write_table(out, ("frame", "id", *columns), ((instances[k].frame, instances[k].id, *rest) for k, *rest in rows))
@@ -211,7 +212,7 @@ def query(
 @input_options
 def search(
     model_name: str,
-    source: Path,
+    source: Source,
     like: str,
     out: Path,
     part: str | None,
@@ -260,7 +261,7 @@ def search(
 @input_options
 def cluster(
     model_name: str,
-    source: Path,
+    source: Source,
     out: Path,
     groups: int,
     part: str | None,
@@ -300,10 +301,28 @@ def cluster(
     click.echo(f"Groups of {', '.join(str(len(group)) for group in found.values())} by {by}. Wrote {out}")
 
 
-def _open(model: "Model", source: Path, finding: dict[str, Any]) -> "Collection":
+def _open(model: "Model", source: Source, finding: dict[str, Any]) -> "Collection":
+    from ism_perception.cli.streaming import recorded
+    from ism_perception.data.sources import open_frames
     from ism_perception.describe.collection import open_collection
 
-    return open_collection(model, source, progress=True, **finding)
+    finding, frames = dict(finding), None
+    reading = {key: finding.pop(key, None) for key in ("encoding", "duration")}
+    if any(reading.values()) or not isinstance(source, Path):
+        frames = recorded(open_frames(source, camera=finding.get("camera"), topic=finding.get("topic"), **reading))
+    return open_collection(model, source, frames=frames, progress=True, **finding)
+
+
+def _save(model: "Model", path: Path) -> None:
+    """MODEL may be one class of a file, which must not then take the whole file's place."""
+    from ism_perception.model import Model
+
+    names: Sequence[str] = ()
+    with suppress(InputError):  # There is no model yet.
+        names = Model.read(path).class_names
+    if len(names) > 1:
+        raise InputError(f"{path}: saving one class here would replace its {', '.join(names)}; name another file")
+    model.save(path)
 
 
 def _has_pictures(collection: "Collection") -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from ism_perception.annotation import AnnotatedImage
 from ism_perception.core.arrays import Array, bounding_box, region
 from ism_perception.data.rasterise import CroppedMask
-from ism_perception.data.text import listing
+from ism_perception.data.text import label_key, listing
 from ism_perception.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -31,11 +31,13 @@ class ClassChoice:
     _spellings: dict[str, str] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._spellings.update((label.casefold(), label) for label in sorted(self.chosen))
+        # The plainest spelling comes last, and so names the class.
+        spellings = sorted(self.chosen, key=lambda label: (label == label_key(label), label))
+        self._spellings.update((label_key(label), label) for label in spellings)
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The chosen classes in alphabetical order. Labels that differ only in case are one class."""
+        """The chosen classes in alphabetical order. Labels with one `label_key` are one class."""
         return tuple(self._spellings[key] for key in sorted(self._spellings))
 
     def apply(self, annotated: AnnotatedImage) -> AnnotatedImage:
@@ -49,7 +51,7 @@ class ClassChoice:
                 logger.warning("%s: object %d has no class, so it is ignored", annotated.frame.name, found.id)
                 ignore = np.zeros(annotated.frame.image.shape[:2], bool) if ignore is None else ignore.copy()
                 ignore[region(found.box)] |= True if found.mask is None else found.mask
-            elif name := self._spellings.get(label.casefold()):
+            elif name := self._spellings.get(label_key(label)):
                 objects.append(replace(found, class_name=name))
         return replace(annotated, objects=tuple(objects), ignore=ignore)
 
@@ -69,8 +71,8 @@ def thumbnail_step(shape: tuple[int, ...]) -> int:
 
 def named_classes(labels: Collection[str], class_name: str | None) -> set[str]:
     """The labels that `class_name` names, in any letter case. It may join several, as in 'car|van'."""
-    wanted = {name.strip().casefold() for name in (class_name or "").split("|")}
-    return {label for label in labels if label.casefold() in wanted}
+    wanted = {label_key(name) for name in (class_name or "").split("|")}
+    return {label for label in labels if label_key(label) in wanted}
 
 
 def choose_classes(labels: Collection[str], class_name: str | None, source: Path) -> ClassChoice:
@@ -134,7 +136,7 @@ def _name_the_rest(others: set[str], source: Path) -> None:
 
 
 def _count(labels: Collection[str]) -> int:
-    return len({label.casefold() for label in labels})
+    return len({label_key(label) for label in labels})
 
 
 def _union(photo: list[Region]) -> Array:

@@ -101,7 +101,7 @@ def open_dataset(
         raise InputError(f"{path}: no such data set")
     if is_bag(path):
         truth = GroundTruth(path)
-        choice = choose_classes(getattr(truth, "class_names", ()), class_name, path)
+        choice = choose_classes(truth.class_names, class_name, path)
         return Dataset(range(len(truth.times)), lambda index: choice.apply(truth.read(index)), choice.names)
     if path.suffix.lower() == ".json" and path.is_file():
         samples: Samples | None = coco.read(path, class_name)

@@ -61,7 +61,7 @@ def single(paths: list[Path]) -> Path:
 
 def find_file(named: dict[str, list[Path]], reference: str, near: Path) -> Path | None:
     """The file that a path in the annotation file `near` means, though it was written on another machine."""
-    wanted = Path(unicodedata.normalize("NFC", reference).replace("\\", "/"))
+    wanted = Path(unicodedata.normalize("NFC", reference.strip()).replace("\\", "/"))
 
     def likeness(path: Path) -> tuple[int, ...]:
         folders = _common_length(path.parent.parts[::-1], wanted.parent.parts[::-1])

@@ -54,9 +54,14 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 
 def label_text(label: object) -> str:
     """A label with its spaces and accents in one spelling."""
-    if not isinstance(label, str) or not label.strip():
+    if not isinstance(label, str) or not label.strip() or re.search(r"[\0-\b\x0e-\x1b]", label):
         raise ValueError(f"a label is {label!r}, which is no name")
     return unicodedata.normalize("NFC", " ".join(label.split()))
+
+
+def label_key(label: str) -> str:
+    """The same for labels that differ only in case, in the width of their letters, or by a full stop."""
+    return unicodedata.normalize("NFKC", label).casefold().strip().rstrip(".")
 
 
 def read_text(path: Path) -> str:

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
+from ism_perception.core.address import Source, as_source
 from ism_perception.core.arrays import Array
 from ism_perception.core.camera import Camera
 from ism_perception.core.scene import Landmarks
 from ism_perception.data.output_folder import recorded_source
 from ism_perception.data.records import DETECTIONS, read_records, record_detection
-from ism_perception.data.sources import open_frames
+from ism_perception.data.sources import Frames, open_frames
 from ism_perception.data.text import expecting
 from ism_perception.describe.description import Description
 from ism_perception.errors import InputError
@@ -40,12 +41,12 @@ class Instance(NamedTuple):
 class Collection:
     """The instances in an input, and the way back to their pictures."""
 
-    path: Path
+    path: Source
     frames: Sequence[str]
     """The names of all frames, even those with no instance."""
     instances: Sequence[Instance]
-    source: Path | None
-    """The photos, video or bag; None if they are no longer to be had."""
+    source: Path | Frames | None
+    """The photos, video or bag, or their frames; None if they are no longer to be had."""
     topic: str | None = None
 
     def best(self) -> dict[str, Instance]:
@@ -67,38 +68,48 @@ class Collection:
         waiting: dict[str, list[int]] = {}
         for index, instance in enumerate(instances):
             waiting.setdefault(instance.frame, []).append(index)
-        for frame in open_frames(self.source, topic=self.topic, only=set(waiting)):
+        frames = self.source
+        for frame in open_frames(frames, topic=self.topic, only=set(waiting)) if isinstance(frames, Path) else frames:
             yield from ((index, frame.image) for index in waiting.pop(frame.name, ()))
             if not waiting:
                 break
         if waiting:
-            raise InputError(f"{self.source}: frame {min(waiting)!r} is no longer there; run `ism detect` again")
+            raise InputError(f"{self.path}: frame {min(waiting)!r} is no longer there; run `ism detect` again")
 
 
 def open_collection(
     model: "Model",
-    path: Path | str,
+    path: Source | str,
     *,
     min_score: float = 0.5,
     min_height: int | None = None,
-    camera: Camera | None = None,
+    camera: Camera | Path | None = None,
     topic: str | None = None,
+    frames: Frames | None = None,
     progress: bool = False,
 ) -> Collection:
-    """The outlines in a result folder of this model, or those that it finds in photos, a video or a bag."""
-    path = Path(path)
-    source: Path | None = path
+    """The outlines in a result folder of this model, or those that it finds in photos, a video or a bag.
+
+    `frames` are those of `path`, if they are open already. A stream needs them, with a duration.
+    """
+    path = as_source(path)
+    source: Path | Frames | None
     found: Iterable[tuple[str, list[Instance]]]
-    if (path / DETECTIONS).exists():
-        if camera or min_height:
-            raise InputError(f"{path}: these results are already made; give the camera and height to `ism detect`")
+    if isinstance(path, Path) and (path / DETECTIONS).exists():
+        if camera or min_height or frames:
+            raise InputError(
+                f"{path}: these results are already made; give such options to `ism detect`"
+            )
         found = _read(path, model, min_score)
-        source, topic = (path, None) if (path / "images").is_dir() else (recorded_source(path), topic)
-        source = source if source and source.exists() else None
+        pictures, topic = (path, None) if (path / "images").is_dir() else (recorded_source(path), topic)
+        source = pictures if pictures and pictures.exists() else None
     else:
         from ism_perception.pipeline import Pipeline
 
-        frames = open_frames(path, camera=camera, topic=topic)
+        given, frames = frames, frames or open_frames(path, camera=camera, topic=topic)
+        if frames.live and not frames.duration:
+            raise InputError(f"{path}: a stream has no end; give its frames, opened with a duration")
+        source = None if frames.live else path if given is None and isinstance(path, Path) else frames
         pipeline = Pipeline(model, min_score=min_score, min_height=min_height)
         found = (
             (
@@ -113,9 +124,9 @@ def open_collection(
             )
         )
     names, instances = [], []
-    for name, detection in found:
+    for name, in_frame in found:
         names.append(name)
-        instances += detection
+        instances += in_frame
     return Collection(path=path, frames=names, instances=instances, source=source, topic=topic)
 
 

@@ -3,10 +3,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from moving_toys import lane, photograph
+from rtsp import RtspServer
 
 from ism_perception.cli.main import main
 from ism_perception.core.arrays import box_ious, region
 from ism_perception.data.datasets import open_dataset
+from ism_perception.data.video_writer import VideoWriter
 
 
 def blocks(index):
@@ -88,3 +90,14 @@ def test_footage_that_teaches_nothing_is_refused(tmp_path, count, message):
     assert "empty road" in result.output
     assert message in result.output
     assert not (tmp_path / "set").exists()
+
+
+def test_a_stream_is_recorded_and_cannot_be_repeated_with_drop(footage, tmp_path):
+    with VideoWriter(tmp_path / "road.mp4") as video:
+        for index in range(200):
+            video.add(cv2.imread(str(footage / f"{index % 40}.png")), index / 25)
+    with RtspServer(tmp_path / "road.mp4") as server:
+        assert "record it to a file" in run(server.address, tmp_path / "set", "--drop", "1").output
+        result = run(server.address, tmp_path / "set", "--duration", "2")
+    assert result.exit_code == 0, result.output
+    assert any(image.objects for image in open_dataset(tmp_path / "set"))

@@ -1,15 +1,18 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from rtsp import RtspServer
 
 from ism_perception import Model, Pipeline
 from ism_perception.cli.main import main
 from ism_perception.data.native_writer import write_dataset
+from ism_perception.data.video_writer import VideoWriter
 from ism_perception.render.traffic import street
 
 
@@ -154,3 +157,23 @@ def test_results_of_another_model_are_refused(planted, tmp_path):
     for changed in (text.replace('"car"', '"horse"'), text.replace("[[", "[[0, 0], [")):
         other.write_text(changed)
         ism("describe", "query", "car", other.parent, "x(0)", error="use the model that found them")
+
+
+def test_one_class_of_several_is_never_saved_over_the_others(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(type(model.search), "class_count", 2)
+    (kind,), both = model.classes, tmp_path / "both.ism"
+    replace(model, classes=(kind, replace(kind, name="cart", index=1))).save(both)
+    before = both.read_bytes()
+    ism("describe", "landmarks", both, "--out", tmp_path / "shape.png", error="expected a model of one class")
+    ism("describe", "landmarks", f"{both}:car", "nose=0:1", "--save", both, error="would replace its car, cart")
+    assert both.read_bytes() == before
+
+
+def test_a_stream_is_recorded_so_that_its_objects_can_be_shown(model_path, tmp_path):
+    image = street(1, size=(480, 320))[0].frame.image
+    with VideoWriter(tmp_path / "road.mp4") as video:
+        for number in range(50):
+            video.add(image, number / 5)
+    with RtspServer(tmp_path / "road.mp4") as server:
+        ism("describe", "cluster", model_path, server.address, "--duration", 1, "--groups", 2, "--out", tmp_path / "o")
+    assert len(table((tmp_path / "o/groups.csv").read_text())) >= 2 and (tmp_path / "o/group-2.jpg").exists()

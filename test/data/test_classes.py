@@ -59,7 +59,7 @@ def test_a_smaller_part_covers_a_larger_one_in_any_order(tmp_path):
     assert parts_of(open_dataset(exports.labelme(tmp_path, {"a": shapes}))[0].objects[0]) == {"logo", "side", "body"}
 
 
-BOXES = [("cat", (9, 6, 27, 30)), ("Duck", (18, 12, 27, 24)), ("duck", (45, 30, 81, 54))]
+BOXES = [("cat", (9, 6, 27, 30)), ("Duck.", (18, 12, 27, 24)), ("duck", (45, 30, 81, 54))]
 
 
 def boxes_as(kind, folder):
@@ -92,7 +92,9 @@ def boxes_as(kind, folder):
 def test_boxes_of_every_class_or_of_one(tmp_path, caplog, kind):
     dataset = open_dataset(boxes_as(kind, tmp_path))
     assert dataset.class_names == ("cat", "duck") and not caplog.text
-    assert [(o.class_name, o.box, o.mask) for o in dataset[0].objects] == [(n.lower(), box, None) for n, box in BOXES]
+    assert [(o.class_name, o.box, o.mask) for o in dataset[0].objects] == [
+        (n.lower().rstrip("."), box, None) for n, box in BOXES
+    ]
     assert [found.box for found in open_dataset(tmp_path, class_name="duck")[0].objects] == [BOXES[1][1], BOXES[2][1]]
 
 
@@ -108,7 +110,7 @@ def two_mugs(folder, *classes):
     return folder
 
 
-@pytest.mark.parametrize("in_a_bag", [False])
+@pytest.mark.parametrize("in_a_bag", [False, True])
 def test_classes_in_objects_are_chosen_from(tmp_path, in_a_bag):
     path = two_mugs(tmp_path / "set", "duck", "cat")
     if in_a_bag:

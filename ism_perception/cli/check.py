@@ -22,10 +22,13 @@ def command(dataset: Path, out: Path, class_name: str | None, overwrite: bool) -
     """List every problem in a data set, and draw its annotations.
 
     The exit status is 1 if there is an error, which would stop training. Warnings may be intended.
+    With the extra `teach`, boxes are drawn with the masks that training will make from them.
     """
     from tqdm import trange
 
     from ism_perception import drawing
+    from ism_perception.annotate import sam
+    from ism_perception.annotate.boxes import with_masks
     from ism_perception.data.check import Findings
     from ism_perception.data.datasets import open_dataset
     from ism_perception.data.sheet import write_sheet
@@ -37,7 +40,8 @@ def command(dataset: Path, out: Path, class_name: str | None, overwrite: bool) -
 
     findings, tiles, captions, doubtful_tiles = Findings(), [], [], 0
     with findings.collecting():
-        photos = open_dataset(dataset, class_name=class_name)
+        as_read = open_dataset(dataset, class_name=class_name)
+        photos = with_masks(as_read) if sam.installed() else as_read
         stride = -(-len(photos) // MAX_TILES)
         for index in trange(len(photos), desc="checking", unit="photo", disable=None, leave=False):
             with findings.collecting():
@@ -48,6 +52,8 @@ def command(dataset: Path, out: Path, class_name: str | None, overwrite: bool) -
                     tiles.append(drawing.resized_to_fit(drawing.overlay_annotation(annotated), TILE))
                     captions.append(annotated.frame.name + " (!)" * doubtful)
     findings.finish()
+    if findings.counts["objects"] and not findings.counts["masks"] and not sam.installed():
+        findings.warnings.append(f"there are only boxes, and making masks from them needs SAM 2.1; {sam.INSTALL}")
 
     for level, lines in (("error", findings.errors), ("warning", findings.warnings)):
         for line in lines:

@@ -67,7 +67,7 @@ class Findings:
         for doubt in sorted(doubts):
             self._doubts[doubt].append(name)
         for found in annotated.objects:
-            self.counts["masks"] += int(found.mask is not None)
+            self.counts.update(masks=int(found.mask is not None), model_labelled=int(found.model_labelled))
             if found.class_name:
                 self._classes[found.class_name] += 1
             self._heights.append(found.box[3] - found.box[1])
@@ -99,8 +99,6 @@ class Findings:
         spellings = Counter(part.casefold() for part in self._parts)
         if twins := sorted(part for part in self._parts if spellings[part.casefold()] > 1):
             self.warnings.append(f"part names that differ only in case count as different parts: {listing(twins)}")
-        if self.counts["objects"] and not self.counts["masks"]:
-            self.warnings.append("there are only boxes; training also needs a data set with masks or polygons")
         if self.counts["photos"] and self.counts["objects"] < FEW_OBJECTS:
             self.warnings.append(f"there are only {self.counts['objects']} objects; annotate {FEW_OBJECTS} or more")
         self.errors, self.warnings = list(dict.fromkeys(self.errors)), list(dict.fromkeys(self.warnings))
@@ -110,6 +108,8 @@ class Findings:
         lines = ["{photos} usable photos, {calibrated} with a calibration; {objects} objects".format_map(self.counts)]
         if self._heights:
             lines[0] += f", {min(self._heights)} to {max(self._heights)} px tall"
+        if self.counts["model_labelled"]:
+            lines.append(f"Model-labelled masks: {self.counts['model_labelled']} of {self.counts['masks']}")
         for title, counts in (("class", self._classes), ("channel", self._channels), ("part", self._parts)):
             if counts:
                 lines.append(

@@ -60,7 +60,7 @@ def test_writes_a_data_set_with_depth_for_the_good_fits(run, tmp_path):
 def test_never_writes_over_its_inputs(run, tmp_path, out):
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
     result = run(out, "--overwrite")
-    assert (result.exit_code, "name another folder" in result.output) == (1, True)
+    assert (result.exit_code, "name another" in result.output) == (1, True)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
 

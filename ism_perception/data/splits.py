@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from ism_perception.data.folders import split_role, warn_left_out
+from ism_perception.data.folders import by_name, name_of, split_role, warn_left_out
 from ism_perception.data.layers import Samples, Unlabelled
 from ism_perception.data.text import listing
 from ism_perception.errors import InputError
@@ -54,12 +54,20 @@ def read_split(
 
 
 def read_by_folder(
-    files: list[Path], root: Path, split: str, read: Callable[[list[Path]], Samples | None]
+    files: list[Path], root: Path, split: str, read: Callable[[list[Path]], Samples | None], photos: Iterable[Path] = ()
 ) -> Samples | None:
-    """Read the files below `root`. If folders on the way to them are named as splits, read only that split's."""
+    """Read the files below `root`. If folders on the way to them are named as splits, read only that split's.
+
+    A file that lies in no such folder goes with the one of the `photos` that has its name.
+    """
+    places = {name: {split_folder(path, root) for path in paths} for name, paths in by_name(photos).items()}
     parts: dict[str, list[Path]] = {}
     for path in files:
-        parts.setdefault(split_folder(path, root), []).append(path)
+        part, of_photo = split_folder(path, root), places.get(name_of(path), set())
+        parts.setdefault(min(of_photo) if part == "." and len(of_photo) == 1 else part, []).append(path)
+    if parts and "." not in parts:  # A split with photos and no files is one without annotations.
+        roles = set(map(split_role, parts)) | {None}
+        parts |= {part: [] for part in sorted(set().union(*places.values())) if split_role(part) not in roles}
     if "." in parts and not offers(parts, split):
         samples = read(parts.pop("."))
         if samples:

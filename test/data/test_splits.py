@@ -76,3 +76,17 @@ def test_names_of_splits():
         "valley": None,
     }
     assert {name: split_role(name) for name in roles} == roles
+
+
+def test_photos_without_any_file_are_an_unlabelled_split(tmp_path):
+    exports.labelme(tmp_path / "train")
+    save(tmp_path / "test/c.png", PIXELS)
+    with pytest.raises(InputError, match="no annotations in a test or val split"):
+        open_dataset(tmp_path, split="test")
+
+
+def test_files_in_one_folder_follow_their_photos_splits(tmp_path):
+    for split in ("train", "val"):
+        exports.voc_xml(tmp_path, {f"of-{split[0]}": [BOX]}, images=f"images/{split}")
+    exports.write(tmp_path / "classes.txt", "")
+    assert [names(open_dataset(tmp_path, split=split)) for split in ("train", "test")] == [["of-t"], ["of-v"]]

@@ -15,7 +15,6 @@ from ism_perception.data.images import Photo, open_picture
 from ism_perception.data.layers import Samples
 from ism_perception.data.rasterise import Canvas, CroppedMask, box_mask, is_rectangle, polygon_mask, polygon_points
 from ism_perception.data.shapes import Shape
-from ism_perception.data.splits import read_by_folder
 from ism_perception.data.text import expecting, file_start, label_text, read_json
 
 NAME = "LabelMe"
@@ -30,7 +29,7 @@ def is_in(folder: Path) -> bool:
 def find(folder: Path, class_name: str | None, split: str) -> Samples | None:
     """The JSON files in `folder`, or below it, that have shapes."""
     files = list_files(folder, {".json"}, sidecars.DEPTH)
-    return read_by_folder(files, folder, split, partial(sidecars.read, folder, files, _parse, class_name))
+    return sidecars.read(folder, files, _parse, class_name, split, every=files)
 
 
 def _parse(path: Path) -> sidecars.Sidecar | None:

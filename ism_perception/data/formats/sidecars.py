@@ -11,7 +11,7 @@ from ism_perception.data.layers import Samples
 from ism_perception.data.rasterise import Canvas
 from ism_perception.data.shapes import Drawing, Shape, to_samples
 from ism_perception.data.sheet import is_sheet
-from ism_perception.data.splits import split_folder
+from ism_perception.data.splits import read_by_folder, split_folder
 from ism_perception.errors import InputError
 
 DEPTH = 3
@@ -32,11 +32,21 @@ class Sidecar:
     """Gives the copy of the photo that the file holds."""
 
 
+Parse = Callable[[Path], Sidecar | None]
+"""Gives None for a file of another kind."""
+
+
 def read(
-    folder: Path, every: list[Path], parse: Callable[[Path], Sidecar | None], class_name: str | None, files: list[Path]
+    folder: Path, files: list[Path], parse: Parse, class_name: str | None, split: str, every: list[Path]
 ) -> Samples | None:
-    """The photos of `files`, which are one split of `every` file. `parse` gives None for a file of another kind."""
-    photos = list_images(folder, DEPTH)
+    """The photos of the split's `files`, which are some or all of `every` file of the data set."""
+    photos = list_images(folder, DEPTH) if files else []
+    return read_by_folder(files, folder, split, partial(_read, folder, every, photos, parse, class_name), photos)
+
+
+def _read(
+    folder: Path, every: list[Path], photos: list[Path], parse: Parse, class_name: str | None, files: list[Path]
+) -> Samples | None:
     named = by_name(photos)
     sidecars, broken, unreadable = {}, [], []
     for path in files:
@@ -62,7 +72,7 @@ def read(
         if path in kept
     ]
     elsewhere, splits = {name_of(path) for path in every if path not in sidecars}, {"."}
-    splits.update(split_folder(path, folder) for path in files)
+    splits.update(split_folder(path, folder) for path in (*files, *owners))
     unmarked = [
         name_of(path)
         for path in photos

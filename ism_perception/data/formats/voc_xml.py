@@ -11,7 +11,6 @@ from ism_perception.data.formats.image_sets import read_listed
 from ism_perception.data.layers import Samples
 from ism_perception.data.rasterise import box_mask, is_rectangle, polygon_mask, polygon_points, rotated_edges
 from ism_perception.data.shapes import IGNORE, Shape
-from ism_perception.data.splits import read_by_folder
 from ism_perception.data.text import expecting, file_start, label_text, listing
 from ism_perception.errors import InputError
 
@@ -34,9 +33,10 @@ def find(folder: Path, class_name: str | None, split: str) -> Samples | None:
         return None
     named = by_name(files)
 
-    def read(chosen: list[Path]) -> Samples | None:
+    def read(names: list[str]) -> Samples | None:
         difficult: list[str] = []
-        samples = sidecars.read(folder, files, partial(_parse, difficult), class_name, chosen)
+        chosen = [path for name in names for path in named[name]]
+        samples = sidecars.read(folder, chosen, partial(_parse, difficult), class_name, split, every=files)
         if difficult:
             logger.warning(
                 "%s: %d objects marked difficult are ignored, in %s",
@@ -46,10 +46,7 @@ def find(folder: Path, class_name: str | None, split: str) -> Samples | None:
             )
         return samples
 
-    def read_names(names: list[str]) -> Samples | None:
-        return read_by_folder([path for name in names for path in named[name]], folder, split, read)
-
-    return read_listed(folder / "ImageSets" / "Main", named, split, read_names)
+    return read_listed(folder / "ImageSets" / "Main", named, split, read)
 
 
 def _parse(difficult: list[str], path: Path) -> sidecars.Sidecar | None:

@@ -14,11 +14,12 @@ from ism_perception.data.formats.yolo_config import (
     NAME_LISTS,
     Config,
     folder_config,
+    may_state_splits,
     nearest_config,
     read_config,
 )
 from ism_perception.data.images import Photo, list_images
-from ism_perception.data.layers import Samples
+from ism_perception.data.layers import Samples, Unlabelled
 from ism_perception.data.rasterise import Canvas, CroppedMask, box_mask, polygon_mask
 from ism_perception.data.shapes import Drawing, Shape, to_samples
 from ism_perception.data.sheet import is_sheet
@@ -45,8 +46,7 @@ def find(folder: Path, class_name: str | None, split: str) -> Samples | None:
     As in YOLO's own training, a photo without a label file shows no object.
     """
     folder = folder.resolve()
-    described = list_files(folder, {".yaml", ".yml", ".txt"})
-    return _read_export(folder, folder_config(folder) if described else None, class_name, split)
+    return _read_export(folder, folder_config(folder) if may_state_splits(folder) else None, class_name, split)
 
 
 def read(path: Path, class_name: str | None, split: str) -> Samples | None:
@@ -76,7 +76,7 @@ def _read_export(folder: Path, config: Config | None, class_name: str | None, sp
         elif not samples and config.present():
             return _read_stated(config, class_name, split)
         elif not samples and config.source.suffix != ".txt":
-            raise config.photos(next(iter(config.splits.values())))[1][0]
+            raise Unlabelled(str(config.photos(next(iter(config.splits.values())))[1][0]))
     return samples
 
 

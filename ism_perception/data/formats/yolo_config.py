@@ -70,6 +70,12 @@ def read_config(path: Path) -> Config | None:
         return Config(path, {int(k): label_text(name) for k, name in pairs} or None, "kpt_shape" in content, splits)
 
 
+def may_state_splits(folder: Path) -> bool:
+    """Whether a file in the folder could be a YOLO export's. Those of other formats must not be read as such."""
+    stated = any(b"train" in file_start(path) for path in list_files(folder, {".yaml", ".yml"}))
+    return stated or any(map(_lists_photos, list_files(folder, {".txt"})))
+
+
 def folder_config(folder: Path) -> Config | None:
     """From the files in this very folder."""
     files = [p for p in list_files(folder, {".yaml", ".yml"}) if "data" in name_of(p) or b"names" in file_start(p)]

@@ -47,7 +47,7 @@ def identity_colour(number: int) -> Colour:
 
 def overlay(image: Array, scene: Scene) -> Array:
     """A copy of `image` with each detection's parts, outline, landmarks, track, score and distance."""
-    picture, colours, unit = image.copy(), _part_colours(scene.part_names), _unit(image)
+    picture, colours, unit = image.copy(), _part_colours(scene.part_names), stroke_unit(image)
     for detection in scene.detections:
         inside = region(detection.box)
         _tint(picture[inside], scene.instances[inside] == detection.id, scene.parts[inside], colours)
@@ -60,7 +60,7 @@ def overlay(image: Array, scene: Scene) -> Array:
 def overlay_annotation(annotated: AnnotatedImage) -> Array:
     """A copy of the photo with its objects' parts and contours, or their boxes. Ignored pixels are greyed."""
     picture = annotated.frame.image.copy()
-    thickness = round(1.5 * _unit(picture))
+    thickness = round(1.5 * stroke_unit(picture))
     if annotated.ignore is not None:
         picture[annotated.ignore] = picture[annotated.ignore] // 4 + 96
     for item in annotated.objects:
@@ -160,7 +160,7 @@ def _set_colours(sets: Sequence[frozenset[str]]) -> Array:
     return table
 
 
-def _unit(image: Array) -> float:
+def stroke_unit(image: Array) -> float:
     """The size of strokes and letters: 1 up to about VGA, and in proportion above."""
     return max(math.sqrt(image.shape[0] * image.shape[1]) / 750, 1.0)
 

@@ -47,20 +47,22 @@ class _Vehicle:
 class Traffic(Lazy[AnnotatedImage]):
     """A fixed camera's frames of a two-way street. An object's id is its track."""
 
-    def __init__(self, count: int, seed: int, fps: float, camera: Camera, viewpoint: Viewpoint) -> None:
+    def __init__(
+        self, count: int, seed: int, fps: float, camera: Camera, viewpoint: Viewpoint, *, built_up: bool = True
+    ) -> None:
         super().__init__(range(count), self._frame)
-        self.camera = camera
-        self._seed, self._fps, self._viewpoint = seed, fps, viewpoint
+        self.camera, self.viewpoint = camera, viewpoint
+        self._seed, self._fps, self._built_up = seed, fps, built_up
         self._light = Daylight(unit(np.array([-0.55, -0.5, 0.95])), 0.9, noise(np.random.default_rng(seed), 256, 1.7))
         self._vehicle = lru_cache(32)(self._make_vehicle)
 
     def velocity(self, track_id: int) -> Array:
         """(3,) metres a second in the optical frame."""
-        return self._viewpoint.rotation[:, 0] * LANES[(track_id - 1) % len(LANES)][1]
+        return self.viewpoint.rotation[:, 0] * LANES[(track_id - 1) % len(LANES)][1]
 
     @cached_property
     def _backdrop(self) -> Canvas:
-        return _empty_street(self.camera, self._viewpoint, self._light, self._seed)
+        return _empty_street(self.camera, self.viewpoint, self._light, self._seed, built_up=self._built_up)
 
     def _make_vehicle(self, track_id: int) -> _Vehicle:
         heading = 0.0 if LANES[(track_id - 1) % len(LANES)][1] > 0 else math.pi
@@ -75,9 +77,15 @@ class Traffic(Lazy[AnnotatedImage]):
                 track_id = 1 + lane + rank * len(LANES)
                 along, across = np.random.default_rng([self._seed, track_id, 0, 1]).uniform(-1, 1, 2)
                 x = math.copysign(1, speed) * (lead - spacing * (rank + 0.5 + 0.25 * along))
-                if -6 < x < scenery.REACH:
-                    placed[track_id] = self._vehicle(track_id), np.array([x, y + 0.25 * across, 0])
+                position = np.array([x, y + 0.25 * across, 0])
+                if -6 < x < scenery.REACH and self._may_show(position):
+                    placed[track_id] = self._vehicle(track_id), position
         return _photograph(self._backdrop.copy(), placed, self.camera, f"{index:06d}", stamp)
+
+    def _may_show(self, position: Array) -> bool:
+        """Whether a car there, or its shadow, can reach into the picture from the side."""
+        right, _, ahead = self.viewpoint.to_optical(position)
+        return abs(right) - 8 < (ahead + 8) * self.camera.cx / self.camera.fx
 
 
 def street(count: int = 100, *, seed: int = 0, size: tuple[int, int] = (640, 480), fps: float = 10.0) -> Traffic:
@@ -91,6 +99,27 @@ def pole(count: int = 100, *, seed: int = 0, size: tuple[int, int] = (640, 480),
     mounting = Mounting(height=6.0, pitch=math.radians(17))
     viewpoint = Viewpoint.looking(np.array([0.0, 5.2, mounting.height]), math.radians(-15), mounting.pitch)
     return Traffic(count, seed, fps, replace(_camera(size, 1.4), mounting=mounting), viewpoint)
+
+
+def road(
+    count: int,
+    mounting: Mounting,
+    *,
+    view: float,
+    bearing: float,
+    seed: int = 0,
+    size: tuple[int, int] = (640, 480),
+    fps: float = 10.0,
+) -> Traffic:
+    """The street without its houses, by a camera with any mounting that is aimed at the middle of the road.
+
+    `view` is the horizontal field of view, and `bearing` is 0 along the road and pi/2 across it, both in radians.
+    """
+    reach = mounting.height / math.tan(mounting.pitch)
+    position = np.array([60 - reach * math.cos(bearing), -reach * math.sin(bearing), mounting.height])
+    rotation = turn_about_z(-mounting.roll) @ Viewpoint.looking(position, bearing, mounting.pitch).rotation
+    camera = replace(_camera(size, 0.5 / math.tan(view / 2)), mounting=mounting)
+    return Traffic(count, seed, fps, camera, Viewpoint(position, rotation), built_up=False)
 
 
 def stills(
@@ -140,12 +169,14 @@ def _scenery(seed: int) -> tuple[list[Surface], list[Surface]]:
     return scenery.surroundings(random), scenery.ground(random)
 
 
-def _empty_street(camera: Camera, viewpoint: Viewpoint, light: Daylight, seed: int, shadows: bool = True) -> Canvas:
+def _empty_street(
+    camera: Camera, viewpoint: Viewpoint, light: Daylight, seed: int, *, shadows: bool = True, built_up: bool = True
+) -> Canvas:
     assert camera.size is not None
     canvas = Canvas(camera, camera.size, viewpoint, light)
     standing, ground = _scenery(seed)
-    canvas.paint([*standing, *ground])
-    if shadows:
+    canvas.paint([*standing, *ground] if built_up else ground)
+    if shadows and built_up:
         canvas.darken(light.shadow(standing, 0.08))
     return canvas
 

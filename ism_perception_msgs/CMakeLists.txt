@@ -10,12 +10,15 @@ find_package(std_msgs REQUIRED)
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Box.msg
   msg/ChannelLabels.msg
+  msg/Crossing.msg
   msg/Detection.msg
   msg/DetectionArray.msg
   msg/Label.msg
   msg/Labels.msg
   msg/Landmark.msg
+  msg/Occupancy.msg
   msg/Part.msg
+  msg/ZoneCount.msg
   srv/Detect.srv
   DEPENDENCIES geometry_msgs sensor_msgs std_msgs
 )

@@ -1,0 +1,1 @@
+"""A folder of traffic counts: its tables, and the report that sums them up."""

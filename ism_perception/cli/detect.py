@@ -157,7 +157,7 @@ def _run(
         found.update(write.state["found"])
     with progress(frames, frames.total) as bar:
         # What is done is decoded again, because a frame's pixels may depend on those before it.
-        for frame in islice(bar, 0 if frames.live else write.done, None):
+        for frame in map(stream.mounted, islice(bar, 0 if frames.live else write.done, None)):
             if needs_camera and not (calibrated or frame.camera):
                 raise InputError(f"frame {frame.name}: measured depth needs a calibration; give --camera-info")
             if frames.live and write.stamp and frame.stamp:

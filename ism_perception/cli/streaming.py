@@ -41,11 +41,15 @@ class Stream:
         self._pipeline, self._mounting, self.tracker = pipeline, mounting, Tracker()
 
     def __call__(self, frame: Frame) -> Scene:
-        camera = frame.camera
-        if camera and self._mounting:
-            camera = replace(camera, mounting=self._mounting)
+        camera = self.mounted(frame).camera
         scene = self._pipeline(frame.image, camera, depth=frame.depth if camera else None)
         return scene if frame.stamp is None else self.tracker.update(scene, frame.stamp, camera)
+
+    def mounted(self, frame: Frame) -> Frame:
+        """The frame, with the user's mounting on its camera."""
+        if frame.camera and self._mounting:
+            return replace(frame, camera=replace(frame.camera, mounting=self._mounting))
+        return frame
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import av
 
 from ism_perception.core.address import Address
 from ism_perception.core.frame import Frame
-from ism_perception.data.video import Decoder
+from ism_perception.data.video import OPEN_OPTIONS, Decoder
 from ism_perception.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -32,12 +32,8 @@ _FRESH = 1.0
 """Seconds for which a connection may lie unread."""
 _UNTIMED_FORMATS = {"mpjpeg", "mjpeg", "jpeg_pipe", "image2", "h264", "hevc"}
 """FFmpeg invents 25 frames a second for these."""
-_OPTIONS = {
-    "rtsp_flags": "prefer_tcp",
-    "allowed_media_types": "video",
-    "fpsprobesize": "0",
-    "analyzeduration": "500000",
-}
+_SHORT_PROBE = {"fpsprobesize": "0", "analyzeduration": "500000"}
+_RTSP = {"rtsp_flags": "prefer_tcp", "allowed_media_types": "video"}
 
 
 class Gap(NamedTuple):
@@ -58,13 +54,11 @@ class _Arrival(NamedTuple):
 
 def connect(address: Address, size: tuple[int, int] | None = None) -> Decoder:
     """The decoder of a stream, or of a device at the (width, height) `size` if it has that."""
-    kind, options = None, _OPTIONS
+    kind, options = None, _SHORT_PROBE | (_RTSP if address.url.startswith("rtsp") else {})
     if address.is_device:
         kind, options = "v4l2", {"video_size": f"{size[0]}x{size[1]}"} if size else {}
     try:
-        container = av.open(
-            address.url, format=kind, container_options=options, timeout=_TIMEOUTS, metadata_errors="replace"
-        )
+        container = av.open(address.url, format=kind, container_options=options, timeout=_TIMEOUTS, **OPEN_OPTIONS)
     except av.FFmpegError as error:
         hint = "check that it is a camera, and free" if address.is_device else "check the address, user and password"
         # The error's own text has the password.
@@ -171,7 +165,9 @@ class _Receiver(threading.Thread):
                 for frame in decoder.frames():
                     stamp, lag = clock.stamp(frame)
                     if lag > clock.max_lead:
-                        return f"the frames come {lag:.0f} s late, as over a slow link or on a busy processor"
+                        return (
+                            f"frames are {lag:.0f} s overdue, as with a silent camera, a slow link or a busy processor"
+                        )
                     # HLS delivers several seconds at once.
                     if self._closed.wait(max(-lag, 0) if kind == "hls" else 0):
                         break

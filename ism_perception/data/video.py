@@ -4,6 +4,7 @@ import logging
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -22,6 +23,8 @@ VIDEO_SUFFIXES = frozenset(
     """.mp4 .m4v .mov .3gp .avi .mkv .webm .ogv .mpg .mpeg .mts .m2ts .ts .wmv .asf .flv .mxf .dav .y4m
     .h264 .264 .h265 .265 .hevc .mjpeg .mjpg""".split()  # noqa: SIM905
 )
+OPEN_OPTIONS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+"""Older releases of PyAV refuse a video whose title is not UTF-8, unless they are told otherwise."""
 _USUAL_RATE = 25.0
 _MAX_READ_ERRORS = 1000
 """In a row, after which the rest of a file is given up."""
@@ -37,7 +40,7 @@ class Decoder:
             container.close()
             raise InputError(f"{source}: expected a video, got {'an unknown codec' if tracks else 'no video track'}")
         self.container, self._source = container, source
-        self._track = track = max(tracks, key=lambda each: each.width * each.height if each.codec_context else 0)
+        self._track = track = max(tracks, key=lambda each: each.codec_context.height if each.codec_context else 0)
         if len(tracks) > 1:
             logger.warning("%s: reading the largest of its %d video tracks", source, len(tracks))
         track.codec_context.thread_count = 1
@@ -125,7 +128,7 @@ def open_video(path: Path) -> Decoder:
     """The decoder of a file. The caller closes its `container`."""
     try:
         # FFmpeg would take a relative name with a colon for a network address.
-        return Decoder(av.open(str(path.absolute()), metadata_errors="replace"), str(path))
+        return Decoder(av.open(str(path.absolute()), **OPEN_OPTIONS), str(path))
     except av.FFmpegError as error:
         cause = (
             error.strerror if isinstance(error, PermissionError) else "it is broken, cut short or of an unknown kind"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
+from typing import cast
 
 import av
 import numpy as np
@@ -56,7 +57,7 @@ class VideoWriter:
         height, width = picture.shape[:2]
         if self._container is None:
             self._open(width, height)
-        size = self._track.width, self._track.height
+        size = self._track.codec_context.width, self._track.codec_context.height
         if 0 <= size[0] - width <= 1 and 0 <= size[1] - height <= 1:
             picture = np.pad(picture, ((0, size[1] - height), (0, size[0] - width), (0, 0)), "edge")
         else:
@@ -74,7 +75,8 @@ class VideoWriter:
         """Begin with `count` frames of a file that this class wrote, the last of which had `stamp`."""
         for _, packet in zip(range(count), _packets(earlier), strict=False):
             if self._container is None:
-                self._open(packet.stream.width, packet.stream.height)
+                decoder = cast(av.VideoCodecContext, packet.stream.codec_context)
+                self._open(decoder.width, decoder.height)
             self._time = float((packet.pts or 0) * packet.time_base)
             packet.stream = self._track
             self._mux([packet])
@@ -83,11 +85,11 @@ class VideoWriter:
     def _open(self, width: int, height: int) -> None:
         self._container = av.open(str(self._path.absolute()), "w", format="mp4", container_options=_FRAGMENTS)
         self._track = track = self._container.add_stream("libx264", rate=30, options=_ENCODER)
-        scale = min(1.0, _MAX_SIDE / max(width, height))
+        encoder, scale = track.codec_context, min(1.0, _MAX_SIDE / max(width, height))
         # The codec needs even sides.
-        track.width, track.height = (2 * math.ceil(round(side * scale) / 2) or 2 for side in (width, height))
-        track.time_base = track.codec_context.time_base = _TICK
-        track.codec_context.colorspace = 6  # BT.601, which is also what a reader assumes that ignores this.
+        encoder.width, encoder.height = (2 * math.ceil(round(side * scale) / 2) or 2 for side in (width, height))
+        track.time_base = encoder.time_base = _TICK
+        encoder.colorspace = 6  # BT.601, which is also what a reader assumes that ignores this.
         self._container.start_encoding()
 
     def _mux(self, packets: list[av.Packet]) -> None:

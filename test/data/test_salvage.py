@@ -31,6 +31,25 @@ def test_a_bag_that_was_cut_short_gives_its_first_frames_with_a_warning(tmp_path
     assert all(np.array_equal(f.image, pictures[k]) and f.camera == CAMERA for k, f in enumerate(frames))
 
 
+@pytest.mark.parametrize("storage", ["mcap-zstd", "bag-bz2"])
+def test_a_damaged_chunk_costs_its_own_frames_and_no_later_ones(tmp_path, storage, caplog):
+    pictures = np.random.default_rng(0).integers(0, 256, (8, 400, 500, 3), np.uint8) // 128
+    file = storage_file(record(tmp_path, storage, [("/image", image) for image in pictures]))
+    content = bytearray(file.read_bytes())
+    at = content.index(b"\x28\xb5\x2f\xfd" if "zstd" in storage else b"BZh", len(content) // 3)
+    content[at : at + 4096] = bytes(4096)
+    file.write_bytes(content)
+    frames = list(open_frames(file))
+    assert 6 <= len(frames) < 8 and np.array_equal(frames[-1].image, pictures[-1])
+    assert f"damaged, and {8 - len(frames)} of 8 messages are left out" in caplog.text
+
+
+def test_an_mcap_file_whose_index_lists_no_messages(tmp_path, monkeypatch):
+    path = record(tmp_path, "mcap", camera_topics(2))
+    monkeypatch.setattr("rosbags.rosbag2.Reader.messages", lambda *_, **__: iter(()))
+    assert [frame.camera for frame in open_frames(path)] == [CAMERA] * 2
+
+
 def test_the_chunk_that_ros_1_was_still_writing(tmp_path):
     path = record(tmp_path, "bag", camera_topics(2))
     content = bytearray(path.read_bytes())

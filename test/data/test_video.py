@@ -16,7 +16,7 @@ BGR = np.dstack([4 * COLUMNS, 5 * ROWS, 250 - 2 * COLUMNS]).astype(np.uint8)
 def encode(path, pictures, codec="libx264", pixels="yuv420p", given="bgr24", options=None, **settings):
     with av.open(str(path), "w") as container:
         track = container.add_stream(codec, rate=25, options=options)
-        (track.height, track.width), track.pix_fmt = pictures[0].shape[:2], pixels
+        settings |= {"height": pictures[0].shape[0], "width": pictures[0].shape[1], "pix_fmt": pixels}
         for name, value in settings.items():
             setattr(track.codec_context, name, value)
         for picture in pictures:
@@ -57,6 +57,12 @@ def test_damage_costs_a_few_frames_and_the_later_ones_keep_their_times(tmp_path,
     path.write_bytes(content)
     stamps = [frame.stamp for frame in open_frames(path)]
     assert 45 <= len(stamps) < 60 and stamps[-1] == pytest.approx(59 / 25) and "damaged" in caplog.text
+
+
+def test_tags_that_are_not_utf_8(tmp_path):
+    path = encode(tmp_path / "a.mkv", [BGR])
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"L\xe4vf"))
+    assert len(images(path)) == 1
 
 
 def test_pixels_that_are_not_square_are_stretched(tmp_path):

@@ -8,6 +8,7 @@ import io
 import sqlite3
 import struct
 import sys
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -30,7 +31,17 @@ _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     "lz4": lz4.frame.LZ4FrameDecompressor,
     "bz2": bz2.BZ2Decompressor,
 }
-_DAMAGE = (ReaderError, sqlite3.Error, struct.error, zstd.ZstdError, RuntimeError, OSError, LookupError, ValueError)
+_DAMAGE = (
+    ReaderError,
+    sqlite3.Error,
+    struct.error,
+    zstd.ZstdError,
+    RuntimeError,
+    EOFError,
+    OSError,
+    LookupError,
+    ValueError,
+)
 
 
 class Raw(NamedTuple):
@@ -43,7 +54,7 @@ class Raw(NamedTuple):
 
 
 def salvage(path: Path) -> Iterator[Raw]:
-    """The whole messages before the damage, in the order in which they were written."""
+    """The whole messages, without those of a damaged chunk, in the order in which they were written."""
     with path.open("rb") as file, suppress(*_DAMAGE):
         magic = file.read(len(_SQLITE))
         if magic.startswith(_MCAP):
@@ -62,9 +73,11 @@ def _mcap(file: BinaryIO, schemas: dict[int, str], channels: dict[int, tuple[str
         content = _take(file, length)
         record = io.BytesIO(content)
         if kind == _CHUNK:
-            record.seek(28)
-            compression = _string(record)
-            yield from _mcap(_inflate(_take(record, *_unpack(record, "<Q")), compression), schemas, channels)
+            with suppress(*_DAMAGE):
+                crc, compression = _unpack(record, "<QQQI")[-1], _string(record)
+                chunk = _inflate(_take(record, *_unpack(record, "<Q")), compression)
+                if len(content) < length or crc in (0, zlib.crc32(chunk.getvalue())):
+                    yield from _mcap(chunk, schemas, channels)
         elif len(content) < length or kind == 0:
             return
         elif kind == _SCHEMA:
@@ -85,8 +98,9 @@ def _ros1(file: BinaryIO, connections: dict[int, tuple[str, str]]) -> Iterator[R
         kind, (length,) = header.get_uint8("op"), _unpack(file, "<I")
         if kind == RecordType.CHUNK:
             # The chunk that was being written still has the length 0.
-            chunk = _inflate(_take(file, length or MAX_CHUNK_BYTES), header.get_string("compression"))
-            yield from _ros1(chunk, connections)
+            content = _take(file, length or MAX_CHUNK_BYTES)
+            with suppress(*_DAMAGE):
+                yield from _ros1(_inflate(content, header.get_string("compression")), connections)
         elif len(content := _take(file, length)) < length:
             return
         elif kind == RecordType.CONNECTION:
@@ -109,7 +123,7 @@ def _sqlite(path: Path) -> Iterator[Raw]:
             yield Raw(topics[topic][0], topics[topic][1], time, data)
 
 
-def _inflate(content: bytes, compression: str) -> BinaryIO:
+def _inflate(content: bytes, compression: str) -> io.BytesIO:
     """As much as can be had of a chunk that may be incomplete."""
     if compression not in ("", "none"):
         content = _DECOMPRESSORS[compression]().decompress(content, MAX_CHUNK_BYTES)

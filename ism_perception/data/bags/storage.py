@@ -137,23 +137,23 @@ class Bag:
         return counts
 
     def _read_by_index(self, path: Path, topics: Collection[str], start: int, expected: int) -> Iterator[Raw]:
-        count, cause = 0, None
+        count, cause, unread = 0, "", start
         try:
             with self._reader(path) as reader:
                 connections = [connection for connection in reader.connections if connection.topic in topics]
                 for connection, time, data in reader.messages(connections, start=start):
-                    count += 1
+                    count, unread = count + 1, time + 1
                     yield Raw(connection.topic, connection.msgtype, time, data)
         except Exception as error:
-            cause = f"it is damaged: {error}"
-        if not count and not start:
-            # An MCAP file may index its chunks but not their messages, and rosbags then finds none.
-            for raw in _scan(path, topics, start):
+            cause = f": {error}"
+        # rosbags stops at a damaged chunk, and finds nothing in an MCAP file that indexes only its chunks.
+        if cause or not (count or start):
+            for raw in _scan(path, topics, unread):
                 count += 1
                 yield raw
-        if (cause and start) or (count < expected and not start):
-            lost = "the rest" if start else f"{expected - count} of {expected} messages"
-            logger.warning("%s: %s of %s cannot be read; %s", self.path, lost, path.name, cause or "its index is wrong")
+        if cause or (count < expected and not start):
+            lost = "some" if start else f"{expected - count} of {expected}"
+            logger.warning("%s: %s is damaged, and %s messages are left out%s", self.path, path.name, lost, cause)
 
 
 def _scan(path: Path, topics: Collection[str], start: int) -> Iterator[Raw]:

@@ -49,7 +49,20 @@ class LazyGroup(click.Group):
     "ism",
     cls=LazyGroup,
     modules={
-        name: name for name in ("prepare", "teach", "check", "train", "info", "detect", "evaluate", "describe", "bag")
+        name: name
+        for name in (
+            "prepare",
+            "teach",
+            "check",
+            "train",
+            "info",
+            "detect",
+            "calibrate",
+            "count",
+            "evaluate",
+            "describe",
+            "bag",
+        )
     },
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
 )

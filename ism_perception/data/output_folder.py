@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from ism_perception.annotation import DEPTH, PARTS
-from ism_perception.core.address import Source
+from ism_perception.core.address import Address, Source
 from ism_perception.core.arrays import Array
 from ism_perception.core.files import atomic_folder, content, snapshot
 from ism_perception.core.frame import Frame
@@ -38,7 +38,7 @@ def output_folder(path: Path, *, marker: str, overwrite: bool, source: Source | 
         if earlier:
             check_replaceable(path, overwrite=overwrite)
         yield folder
-        write_manifest(folder, source, dict(_checksums(folder)))
+        write_manifest(folder, source, dict(_checksums(folder)), live=isinstance(source, Address))
 
 
 def check_not_input(path: Path, source: Source | None) -> None:

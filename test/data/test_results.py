@@ -8,11 +8,12 @@ from planted import find, photo, scene_of
 from recordings import record as record_bag
 from rosbags.highlevel import AnyReader
 
+from ism_perception.core.address import as_source
 from ism_perception.core.camera import Camera
 from ism_perception.core.scene import Cuboid
 from ism_perception.data.bags.results import write_result_bag
 from ism_perception.data.datasets import open_dataset
-from ism_perception.data.output_folder import recorded_source
+from ism_perception.data.output_folder import output_folder, recorded_source
 from ism_perception.data.results import read_results, write_results
 from ism_perception.data.sources import open_frames
 from ism_perception.errors import InputError
@@ -100,6 +101,15 @@ def test_an_untouched_result_is_replaced_and_a_corrected_one_is_kept(tmp_path):
         written(out)
     assert corrected.read_bytes() == b"an hour's work"
     assert next(read_results(written(out, overwrite=True)))[0] == FRAME.name
+
+
+def test_what_was_made_from_a_stream_is_replaced_only_on_request(tmp_path):
+    options = {"marker": "a", "source": as_source("rtsp://admin:secret@camera/live")}
+    with output_folder(tmp_path, overwrite=False, **options) as folder:
+        (folder / "a").touch()
+    with pytest.raises(InputError, match="live source"), output_folder(tmp_path, overwrite=False, **options):
+        pytest.fail("the block ran")
+    assert "secret" not in (tmp_path / ".ism-output.json").read_text()
 
 
 def test_neither_another_folder_nor_the_input_is_ever_replaced(tmp_path):

@@ -31,12 +31,12 @@ def test_a_bag_that_was_cut_short_gives_its_first_frames_with_a_warning(tmp_path
     assert all(np.array_equal(f.image, pictures[k]) and f.camera == CAMERA for k, f in enumerate(frames))
 
 
-@pytest.mark.parametrize("storage", ["mcap-zstd", "bag-bz2"])
+@pytest.mark.parametrize("storage", ["mcap-zstd", "bag-lz4"])
 def test_a_damaged_chunk_costs_its_own_frames_and_no_later_ones(tmp_path, storage, caplog):
     pictures = np.random.default_rng(0).integers(0, 256, (8, 400, 500, 3), np.uint8) // 128
     file = storage_file(record(tmp_path, storage, [("/image", image) for image in pictures]))
     content = bytearray(file.read_bytes())
-    at = content.index(b"\x28\xb5\x2f\xfd" if "zstd" in storage else b"BZh", len(content) // 3)
+    at = content.index(b"\x28\xb5\x2f\xfd" if "zstd" in storage else b"\x04\x22\x4d\x18", len(content) // 3)
     content[at : at + 4096] = bytes(4096)
     file.write_bytes(content)
     frames = list(open_frames(file))

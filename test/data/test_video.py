@@ -79,6 +79,14 @@ def test_an_interlaced_video_has_no_combs(tmp_path):
     assert np.abs(np.diff(frames[1].image.astype(int), axis=0)).mean() < 5
 
 
+def test_an_hdr_video_is_not_washed_out(tmp_path):
+    # In PQ, 58% of the signal is the white of paper, and 30% is a twentieth of that light.
+    signal = np.where(COLUMNS < 32, 148, 76).astype(np.uint8)
+    tags = {"color_trc": 16, "color_primaries": 9, "colorspace": 9}
+    (image,) = images(encode(tmp_path / "a.mp4", [np.dstack([signal] * 3)], pixels="yuv420p10le", **tags))
+    assert image[20, 10].min() > 235 and image[20, 50].max() < 90
+
+
 def test_a_thermal_video_keeps_its_contrast(tmp_path):
     band = (29_000 + 10 * COLUMNS).astype(np.uint16)
     (image,) = images(encode(tmp_path / "a.mkv", [band], "ffv1", "gray16le", "gray16le"))

@@ -22,7 +22,7 @@ test: setup ## Run the tests; ARGS goes to pytest
 
 # Between them, these tests run the kernels of every stage of a frame.
 KERNEL_TESTS := test/features/test_sampling.py test/ism test/transfer test/segmentation test/nn/test_gradients.py \
-	test/model/test_format_1.py
+	test/pose/test_measured.py test/model/test_format_1.py
 test-bounds: setup ## Run the kernels' tests with every index checked, in a cache of their own
 	@. scripts/env.sh && NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$$(realpath .venv)/bounds-cache pytest $(or $(ARGS),$(KERNEL_TESTS))
 

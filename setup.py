@@ -50,7 +50,7 @@ setup(
         "werkzeug>=3.1",
     ],
     extras_require={
-        "teach": ["torch>=2.4", "transformers>=5"],
+        "teach": ["torch>=2.13", "transformers>=5"],
         "test": ["hypothesis", "motmetrics", "psutil", "pytest", "selenium>=4.20", "setuptools>=70.1"],
     },
     packages=find_packages(include=[NAME, f"{NAME}.*"]),

@@ -89,6 +89,8 @@ class MetricModel:
     """The logarithm of the metres of height that an ROI crop frames, for objects inside the image and cut off."""
     body: Ridge
     """The centre's `OFFSET` and the `SIZE`."""
+    cut_shift: Ridge | None = None
+    """Metres right and down from what is left of a cut-off object to its centre, where `body` is only a guess."""
     pose: Ridge | None
     """`UP` and `HEADING`; None for a class that was taught without headings."""
     extent_range: Array
@@ -100,7 +102,8 @@ class MetricModel:
 
     def __post_init__(self) -> None:
         features = self.body.weights.shape[1]
-        for ridge, targets in ((self.whole_extent, 1), (self.cut_extent, 1), (self.body, 6), (self.pose, 7)):
+        extents = (self.whole_extent, 1), (self.cut_extent, 1)
+        for ridge, targets in (*extents, (self.body, 6), (self.cut_shift, 2), (self.pose, 7)):
             if ridge is not None:
                 expect(ridge.weights, np.float32, (targets, features), "metric weights")
         expect(self.extent_range, np.float32, (2,), "the range of extents")
@@ -135,6 +138,8 @@ class MetricModel:
         distance = math.exp(min(max(log_extent, low), high)) / (sight.height * framed_share(crop, box))
         body = self.body(features).tolist()
         (right, down, behind), size = body[OFFSET], [math.exp(value) for value in body[SIZE]]
+        if cut and self.cut_shift is not None:
+            right, down = self.cut_shift(features).tolist()
         spread, x, y, z = self.deviations[int(cut)].tolist()
 
         scale, unaided = 1.0, spread

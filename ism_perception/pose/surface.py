@@ -60,6 +60,13 @@ def centre_behind_surface(annotated: AnnotatedObject, camera: Camera | None) -> 
     return _RIM_FACTOR * float(rim.mean()) if len(rim) >= MIN_MEASUREMENTS else math.nan
 
 
+def rough_centre(annotated: AnnotatedObject, camera: Camera) -> Array | None:
+    """(3,) metres: behind the middle of an object that is wholly in view; None without enough depth."""
+    distance, sight = surface_distance(annotated, camera), sight_of(annotated.box, camera)
+    centre = distance * (1 + CENTRE_BEHIND * min(sight.width, sight.height)) * sight.axes[2]
+    return None if math.isnan(distance) else centre
+
+
 def surface_distance(annotated: AnnotatedObject, camera: Camera) -> float:
     """Mean metres to the visible surface along the line of sight: measured, or else from the cuboid, or else NaN."""
     distances = _measured_distances(annotated, camera)

@@ -138,14 +138,20 @@ class Pipeline:
 
     def _segment(self, image: Array, name: str, hypotheses: Sequence[Hypothesis]) -> list[Candidate]:
         segmenter, occurrences = self._segmenters[name], self._occurrences[name]
-        rois = segmenter.features(image, np.array([hypothesis.box for hypothesis in hypotheses]))
+        boxes, angles = np.array([each.box for each in hypotheses]), [each.angle for each in hypotheses]
+        rois = segmenter.features(image, boxes, angles=angles)
         votes = [
             [hypothesis.support(occurrences, roi.window)] if self.method.voting else []
             for hypothesis, roi in zip(hypotheses, rois, strict=True)
         ]
         segmentations = segmenter.segment(rois, votes, self.method, refine=self.method.refinement == "before")
         return [
-            Candidate(class_name=name, log_odds=hypothesis.log_odds, box=hypothesis.box, segmentation=segmentation)
+            Candidate(
+                class_name=name,
+                log_odds=hypothesis.log_odds,
+                angle=hypothesis.angle,
+                segmentation=segmentation,
+            )
             for hypothesis, segmentation in zip(hypotheses, segmentations, strict=True)
         ]
 
@@ -194,6 +200,7 @@ class Pipeline:
             score=instance.score,
             box=instance.box,
             landmarks=landmarks,
+            angle=instance.angle,
             cut_off=any(cut_sides(instance.box, size)),
             parts=tuple(
                 part if positions is None else replace(part, position=positions[k]) for k, (part, _) in enumerate(parts)
@@ -212,7 +219,7 @@ class Pipeline:
             for framed in np.array([box, (0, 0, 512, 512)]):
                 segmentation = segmenter.segment(segmenter.features(image, framed[None]), [[]], self.method)[0]
                 scene = self._label_map.empty_scene(96, 96, self._label_map.channel_shapes)
-                candidate = Candidate(class_name=name, log_odds=0, box=framed, segmentation=segmentation)
+                candidate = Candidate(class_name=name, log_odds=0, segmentation=segmentation)
                 accept([candidate], -1, image, scene.instances, use_mdl=False, final=self._final)
                 mdl.won_share(segmentation.crop.figure, segmentation.crop.window, scene.parts)
                 instance = Instance(id=1, class_name=name, score=1, segmentation=segmentation, box=box, mask=mask)

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,19 +14,17 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def model():
-    """A small model of rendered cars, with parts, depth and normals."""
-    from ism_perception.render.traffic import stills, street
-    from ism_perception.training import train
+def model(model_path):
+    """A model of rendered cars, with parts, depth and normals. It is stored: training rounds by the processor."""
+    from ism_perception import Model
 
-    return train([stills(30, seed=1), street(20, seed=7, fps=0.5)], name="car", effort=0.2)
+    return Model.load(model_path)
 
 
 @pytest.fixture(scope="session")
-def model_path(model, tmp_path_factory):
-    path = tmp_path_factory.mktemp("model") / "car.ism"
-    model.save(path)
-    return path
+def model_path(tmp_path_factory):
+    stored = Path(__file__).parent / "model/rendered-cars-format-1.ism"
+    return Path(shutil.copy(stored, tmp_path_factory.mktemp("model") / "car.ism"))
 
 
 @pytest.fixture(scope="session")

@@ -97,9 +97,7 @@ def open_collection(
     found: Iterable[tuple[str, list[Instance]]]
     if isinstance(path, Path) and (path / DETECTIONS).exists():
         if camera or min_height or frames:
-            raise InputError(
-                f"{path}: these results are already made; give such options to `ism detect`"
-            )
+            raise InputError(f"{path}: these results are already made; give such options to `ism detect`")
         found = _read(path, model, min_score)
         pictures, topic = (path, None) if (path / "images").is_dir() else (recorded_source(path), topic)
         source = pictures if pictures and pictures.exists() else None

@@ -11,6 +11,10 @@ _BEYOND_THE_FRAME = (104, 116, 124)
 
 def cut_out(image: Array, window: Window) -> Array:
     """What a window from `Window.around` shows; plain grey beyond the frame, so that a cut-off object looks it."""
+    if window.angle:
+        factor = min(max(int(min(map(abs, window.step)) + 0.7), 1), 4)  # Sampled finely and shrunk, against aliasing.
+        fine = window.resized((factor * window.width, factor * window.height))
+        return resized(fine.sample(image, smooth=True, fill=_BEYOND_THE_FRAME), window.width, window.height)
     x0, y0, x1, y1 = window.covered((image.shape[1], image.shape[0]))
     left, right = sorted((round(window.x0), round(window.x1)))
     beyond = y0 - round(window.y0), round(window.y1) - y1, x0 - left, right - x1

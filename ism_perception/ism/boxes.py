@@ -21,6 +21,29 @@ def corrected(boxes: Array, answers: Array, width: int, height: int) -> Array:
     return clipped(moved, width, height)
 
 
+def corrected_turned(boxes: Array, angles: Array, answers: Array, width: int, height: int) -> Array:
+    """`corrected` for boxes that are turned about their centres, whose centres stay in the image."""
+    sides = boxes[:, 2:] - boxes[:, :2]
+    moves = answers[:, -4:] * np.tile(sides, 2) / 10
+    shifts = turned((moves[:, :2] + moves[:, 2:]) / 2, angles)
+    centres = ((boxes[:, :2] + boxes[:, 2:]) / 2 + shifts).clip(0, (width, height))
+    halves = (sides + moves[:, 2:] - moves[:, :2]).clip(2, 2 * max(width, height)) / 2
+    return np.c_[centres - halves, centres + halves].astype(np.float32)
+
+
+def turned(vectors: Array, angles: Array) -> Array:
+    """(N, 2) image directions, each turned by its angle in radians, anticlockwise as seen."""
+    points = (vectors[:, 0] + 1j * vectors[:, 1]) * np.exp(-1j * angles)
+    return np.c_[points.real, points.imag]
+
+
+def enclosing(boxes: Array, angles: Array) -> Array:
+    """(N, 4) float32 boxes around the ellipses that fill turned boxes."""
+    squares, shares = ((boxes[:, 2:] - boxes[:, :2]) / 2) ** 2, np.sin(angles)[:, None] ** 2
+    centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, np.sqrt((1 - shares) * squares + shares * squares[:, ::-1])
+    return np.c_[centres - halves, centres + halves].astype(np.float32)
+
+
 @kernel
 def clipped(boxes: Array, width: int, height: int) -> Array:
     """Each box inside an image of that size, and at least a pixel large."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from ism_perception.core.arrays import Array
 from ism_perception.errors import InputError
+from ism_perception.ism.boxes import turned
 from ism_perception.jit.kernels import expect, kernel
 from ism_perception.jit.simd import bits, filled, larger, largest, load, padded, store
 from ism_perception.nn.mlp import MLP
@@ -43,6 +44,8 @@ class Occurrences:
     """(M, VALUE_PATCH, VALUE_PATCH, planes) uint8: for each continuous channel, the share known, then values."""
     spacing: int
     """Cells of an ROI crop from one sample of a patch to the next."""
+    angles: Array | None = None
+    """(M,) float32: the object's angle in radians, if it may lie at any. Sizes and offsets are along its own axes."""
 
     def __post_init__(self) -> None:
         expect(self.words, np.int32, (None,), "the occurrences' words")
@@ -52,6 +55,8 @@ class Occurrences:
         expect(self.weights, np.float32, (count,), "the occurrences' weights")
         expect(self.labels, np.uint8, (count, PATCH, PATCH, None), "the occurrences' labels")
         expect(self.values, np.uint8, (count, VALUE_PATCH, VALUE_PATCH, None), "the occurrences' values")
+        if self.angles is not None:
+            expect(self.angles, np.float32, (count,), "the occurrences' angles")
         plausible = count and self.sizes.min() >= 1 and self.sizes.max() < 1e4 and abs(self.offsets).max() < 10
         if not (plausible and self.weights.min() > 0 and (np.diff(self.words) >= 0).all() and self.spacing in (1, 2)):
             raise InputError("expected occurrences in order of their words, with positive sizes and weights")
@@ -75,7 +80,9 @@ class Occurrences:
     def poses(self) -> Array:
         """(M, 4) float32: what each votes for, as in `Votes.poses`, from a feature of scale 1 at the origin."""
         widths, heights = self.sizes.T
-        return np.column_stack([-self.offsets * self.sizes, np.log(widths * heights) / 2, np.log(widths / heights)])
+        shifts = -self.offsets * self.sizes
+        shifts = shifts if self.angles is None else turned(shifts, self.angles).astype(np.float32)
+        return np.column_stack([shifts, np.log(widths * heights) / 2, np.log(widths / heights)])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -17,7 +17,7 @@ from ism_perception.jit.kernels import kernel
 
 _AREA_WEIGHT = 2.0  # Log-odds lost when the figure that is left to a hypothesis shrinks by a factor of e.
 _MIN_WON_SHARE = 0.15
-MARGIN_TO_WIN = 20
+MARGIN_TO_WIN = 32
 """By how many 255ths a later hypothesis must be surer of a pixel. A mere copy then wins nothing."""
 _SHARED_BORDER = 0.9  # Neighbours always overlap a little along their common boundary, which costs nothing.
 

@@ -13,6 +13,7 @@ _BANDWIDTH = 0.17  # The uniform kernel's radius in position, in sizes of the ob
 _SCALE_BANDWIDTH = 0.28  # Its radius in the log of the size.
 _SCALE_BINS = 2
 _ITERATIONS = 6
+_ANGLE_BINS, _SECOND_ANGLE_SHARE = 16, 0.4
 _LOG_MIDDLE = float(np.log(OCTAVE).mean())
 
 
@@ -28,10 +29,38 @@ class VotingSpace:
         """The (N, 4) poses of the local maxima and their (N,) densities: votes for each cell of the object's area."""
         return _modes(*self._arrays, self._bins, min_density)
 
+    def angles(self, poses: Array, occurrence_angles: Array) -> tuple[Array, Array]:
+        """The modes in angle of the votes around (N, 4) poses: one or two each, as indices into `poses` and radians."""
+        found = [
+            (index, angle)
+            for index, pose in enumerate(poses)
+            for angle in _angle_modes(
+                self.supporters(pose), self.votes.occurrences, self.votes.weights, occurrence_angles
+            )
+        ]
+        return np.array([index for index, _ in found], np.int64), np.array([angle for _, angle in found], np.float32)
+
     def supporters(self, pose: Array) -> Array:
         """Indices of the votes within the kernel around `pose`."""
         found = np.empty(len(self._order), np.int64)
         return self._order[found[: _within(*self._arrays, pose, found)]]
+
+
+@kernel
+def _angle_modes(votes: Array, occurrences: Array, weights: Array, angles: Array) -> list[float]:
+    """The best mode, and a second one if it is far from that and has a good share of its weight."""
+    bins = np.zeros(_ANGLE_BINS, np.complex128)
+    for vote in votes:
+        angle = angles[occurrences[vote]]
+        bins[int(np.floor(angle / (2 * np.pi) * _ANGLE_BINS)) % _ANGLE_BINS] += weights[vote] * np.exp(1j * angle)
+    sums = bins + np.roll(bins, 1) + np.roll(bins, -1)
+    first = np.abs(sums).argmax()
+    modes, needed = [np.angle(sums[first])], _SECOND_ANGLE_SHARE * abs(sums[first])
+    for step in range(-2, 3):
+        sums[(first + step) % _ANGLE_BINS] = 0
+    if np.abs(sums).max() > needed:
+        modes.append(np.angle(sums[np.abs(sums).argmax()]))
+    return modes
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ism_perception.errors import InputError
 from ism_perception.features.describer import Describer
 from ism_perception.features.extractors import STRIDE, Extractor, LearnedFeatures
 from ism_perception.features.pyramid import OCTAVE, in_tiles, pyramid
-from ism_perception.ism.search import Hypothesis, Search, sliding_windows, vote
+from ism_perception.ism.search import Hypothesis, Search, sliding_windows, vote, with_poses
 
 MAX_HYPOTHESES = 5000
 _HEIGHT_TOLERANCE = 0.65  # A hypothesis's box is an estimate, so one that is a little too short still counts.
@@ -78,9 +78,10 @@ class ProposalStage:
         """Load every kernel of each search, by way of a made-up hypothesis."""
         level = pyramid(image, 1)[0]
         for search, projected in zip(self._searches, self._describe(level.image), strict=True):
-            level_votes = replace(
-                vote(self._extractor, search.codebook, level, projected), poses=np.full((1, 4), 2, np.float32)
-            )
+            level_votes = vote(self._extractor, search.codebook, level, projected)
+            level_votes = with_poses(level_votes, np.full((1, 4), 2, np.float32))
+            if search.codebook.occurrences.angles is not None:
+                level_votes.space.angles(level_votes.poses, search.codebook.occurrences.angles)
             hypothesis = search.hypotheses([level_votes], np.ones(search.class_count, bool), -np.inf)[0]
             hypothesis.support(search.codebook.occurrences, Window.around(hypothesis.box, (32, 32)))
             yield hypothesis

@@ -12,7 +12,7 @@ from ism_perception.errors import InputError
 from ism_perception.features.extractors import STRIDE, Extractor
 from ism_perception.features.pyramid import OCTAVE, Level
 from ism_perception.features.sampling import cell_points, pool, scale_to_unit
-from ism_perception.ism.boxes import clipped, corrected, non_maximum_suppression
+from ism_perception.ism.boxes import clipped, corrected, corrected_turned, enclosing, non_maximum_suppression
 from ism_perception.ism.classes import wanted_log_odds
 from ism_perception.ism.codebook import Codebook, Matches, Occurrences
 from ism_perception.ism.modes import VotingSpace, pose_boxes
@@ -38,14 +38,25 @@ class LevelVotes:
     space: VotingSpace
     poses: Array
     """(N, 4) the modes."""
+    angles: Array | None = None
+    """(N,) float32 radians, if objects may lie at any angle. A pose's box is then turned about its centre."""
 
     @property
     def size(self) -> tuple[int, int]:
         return self.level.image.shape[1], self.level.image.shape[0]
 
-    def evidence(self, boxes: Array) -> Array:
+    def mode_boxes(self) -> Array:
+        boxes = pose_boxes(self.poses)
+        return clipped(boxes, *self.size) if self.angles is None else boxes
+
+    def corrected(self, boxes: Array, answers: Array, angles: Array | None) -> Array:
+        if angles is None:
+            return corrected(boxes, answers, *self.size)
+        return corrected_turned(boxes, angles, answers, *self.size)
+
+    def evidence(self, boxes: Array, angles: Array | None) -> Array:
         """What the verifier is shown of (N, 4) float32 boxes in the level: a grid of descriptors, and geometry."""
-        return _evidence(self.cells, boxes, *self.size)
+        return _evidence(self.cells, boxes, np.zeros(len(boxes), np.float32) if angles is None else angles, *self.size)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -53,7 +64,9 @@ class Hypothesis:
     """A place where an object may be."""
 
     box: Array
-    """(4,) in the frame."""
+    """(4,) in the frame, before it is turned about its centre by `angle`."""
+    angle: float | None = None
+    """Radians, anticlockwise as seen; None if its class is always upright."""
     log_odds: float
     """That it shows one of the classes that are wanted."""
     logits: Array
@@ -68,6 +81,9 @@ class Hypothesis:
         """The votes that made it, back-projected into its ROI crop. `occurrences` are the search's."""
         space, (across, down, _, _) = self.level_votes.space, self.level_votes.level.scale.tolist()
         chosen, votes, (dx, dy) = space.supporters(self.pose), space.votes, window.step
+        if window.angle:
+            points = window.from_image((votes.points[chosen] + 0.5) / (across, down) - 0.5).astype(np.float32)
+            return Matches(occurrences, votes.occurrences[chosen], points, votes.weights[chosen])
         placing = window.x0 * across, window.y0 * down, dx * across, dy * down
         return Matches(occurrences, *_placed(votes.occurrences, votes.points, votes.weights, chosen, *placing))
 
@@ -95,14 +111,15 @@ class Search:
         for votes in pyramid_votes:
             if not len(votes.poses):
                 continue
-            boxes = clipped(pose_boxes(votes.poses), *votes.size)
+            boxes = votes.mode_boxes()
             for _ in range(2):  # The second pass is at the corrected box.
-                answers = self.verifier(votes.evidence(boxes))
-                boxes = corrected(boxes, answers, *votes.size)
+                answers = self.verifier(votes.evidence(boxes, votes.angles))
+                boxes = votes.corrected(boxes, answers, votes.angles)
             log_odds, boxes = wanted_log_odds(answers, wanted), boxes / votes.level.scale
             found += [
                 Hypothesis(
                     box=boxes[k],
+                    angle=None if votes.angles is None else votes.angles.item(k),
                     log_odds=log_odds.item(k),
                     logits=answers[k, :-4],
                     level_votes=votes,
@@ -122,15 +139,25 @@ def vote(extractor: Extractor, codebook: Codebook, level: Level, projected: Arra
         described = _cells(codebook.projection(interest[1])[None])[0]
         features = Features(interest[0], described[:, :-1].copy(), described[:, -1].copy())
     space = VotingSpace(cast_votes(features, codebook), level.image.shape[1], level.image.shape[0])
-    return LevelVotes(level, cells, space, space.modes(_MIN_DENSITY)[0])
+    poses = space.modes(_MIN_DENSITY)[0]
+    if codebook.occurrences.angles is None:
+        return LevelVotes(level, cells, space, poses)
+    indices, angles = space.angles(poses, codebook.occurrences.angles)
+    return LevelVotes(level, cells, space, poses[indices], angles)
 
 
 def sliding_windows(level_votes: LevelVotes) -> LevelVotes:
     """The level with a square window at every second cell in place of the modes, to measure what voting adds."""
     rows, columns = level_votes.cells.shape[:2]
     centres = cell_points((-(-rows // 2), -(-columns // 2)), 2 * STRIDE)
+    poses = np.c_[centres, np.tile((np.log(OCTAVE).mean(), 0), (len(centres), 1))].astype(np.float32)
+    return with_poses(level_votes, poses)
+
+
+def with_poses(level_votes: LevelVotes, poses: Array) -> LevelVotes:
+    """The level with upright (N, 4) poses in place of its modes."""
     return replace(
-        level_votes, poses=np.c_[centres, np.tile((np.log(OCTAVE).mean(), 0), (len(centres), 1))].astype(np.float32)
+        level_votes, poses=poses, angles=None if level_votes.angles is None else np.zeros(len(poses), np.float32)
     )
 
 
@@ -138,6 +165,8 @@ def suppressed(hypotheses: Sequence[Hypothesis], iou: float) -> list[Hypothesis]
     """In order of falling score, without those whose box has that IoU with a better one."""
     ranked = sorted(hypotheses, key=lambda hypothesis: -hypothesis.log_odds)
     boxes = np.array([hypothesis.box for hypothesis in ranked], np.float32).reshape(-1, 4)
+    if ranked and ranked[0].angle is not None:
+        boxes = enclosing(boxes, np.array([hypothesis.angle for hypothesis in ranked]))
     return [ranked[k] for k in non_maximum_suppression(boxes, iou).tolist()]
 
 
@@ -177,7 +206,18 @@ def _placed(
 
 
 @kernel
-def _evidence(cells: Array, boxes: Array, width: int, height: int) -> Array:
+def _turned_grid(box: Array, angle: float) -> Array:
+    """The centres of a turned box's grid, as boxes of no size."""
+    points, cosine, sine = np.empty((_GRID**2, 4), np.float32), np.cos(angle), np.sin(angle)
+    for row, column in np.ndindex(_GRID, _GRID):
+        u, v = ((column + 0.5) / _GRID - 0.5) * (box[2] - box[0]), ((row + 0.5) / _GRID - 0.5) * (box[3] - box[1])
+        points[row * _GRID + column, 0::2] = (box[0] + box[2]) / 2 + cosine * u + sine * v
+        points[row * _GRID + column, 1::2] = (box[1] + box[3]) / 2 - sine * u + cosine * v
+    return points
+
+
+@kernel
+def _evidence(cells: Array, boxes: Array, angles: Array, width: int, height: int) -> Array:
     wider, length = np.empty_like(boxes), _GRID**2 * cells.shape[2]
     evidence = np.empty((len(boxes), length + _GEOMETRY), np.float32)
     for n in range(len(boxes)):
@@ -185,10 +225,13 @@ def _evidence(cells: Array, boxes: Array, width: int, height: int) -> Array:
         dx, dy = _CONTEXT * (x1 - x0), _CONTEXT * (y1 - y0)
         for k, edge in enumerate((x0 - dx, y0 - dy, x1 + dx, y1 + dy)):
             wider[n, k] = edge / STRIDE
-        pooled = pool(cells, wider[n : n + 1], _GRID, _GRID, 1)
+        if angles[n]:
+            pooled = pool(cells, _turned_grid(wider[n], angles[n]), 1, 1, 1).ravel()
+        else:
+            pooled = pool(cells, wider[n : n + 1], _GRID, _GRID, 1).ravel()
         for k in range(length):
-            evidence[n, k] = pooled[0, k]
+            evidence[n, k] = pooled[k]
         for k, gap in enumerate((x0, y0, width - x1, height - y1)):
-            evidence[n, length + k] = max(1 - gap / STRIDE, 0)
+            evidence[n, length + k] = min(max(1 - gap / STRIDE, 0), 1)
         evidence[n, -2], evidence[n, -1] = np.log((x1 - x0) / OCTAVE[0]), np.log((y1 - y0) / OCTAVE[0])
     return evidence

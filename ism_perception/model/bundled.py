@@ -8,7 +8,7 @@ import numpy as np
 from ism_perception.core.arrays import Array
 from ism_perception.features.extractors import Extractor, LearnedFeatures
 from ism_perception.jit.kernels import expect
-from ism_perception.model.model import BUNDLED, Model
+from ism_perception.model.model import BUNDLED
 from ism_perception.model.model_file import read
 from ism_perception.nn.backbone import Backbone
 
@@ -16,8 +16,27 @@ BACKBONE_FILE = BUNDLED / "backbone.zst"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class BankScenes:
+    """The backbone's maps of small everyday scenes, coarsely rounded."""
+
+    fine: Array
+    coarse: Array
+    """(N, channels, rows, columns) int8 at strides 8 and 16, in units of their `steps`."""
+    steps: tuple[float, float]
+    labels: Array
+    """(N, rows, columns) uint8: the thing at each fine cell."""
+    photos: Array
+    """(N,) uint16."""
+
+    def maps(self, index: int) -> dict[int, Array]:
+        """One scene's (rows, columns, channels) float32 maps by stride."""
+        stored = zip((8, 16), (self.fine[index], self.coarse[index]), self.steps, strict=True)
+        return {stride: step * np.moveaxis(cells, 0, 2).astype(np.float32, order="C") for stride, cells, step in stored}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class BackgroundBank:
-    """Crops of everyday scenes, as principal components of the last map's pooled features. It holds no picture."""
+    """Features of everyday things and places. A crop is kept as principal components of its pooled last map."""
 
     mean: Array
     """(F,) float32."""
@@ -31,6 +50,8 @@ class BackgroundBank:
     """(N,) uint8: the index in `label_names` of the thing that it frames."""
     label_names: tuple[str, ...]
     """Starts with '', for a crop of nothing in particular."""
+    scenes: tuple[BankScenes, ...] = ()
+    """For the search, in several sizes. Classic features have none."""
 
     def __post_init__(self) -> None:
         expect(self.basis, np.float32, (len(self.mean), self.codes.shape[1]), "the bank's basis")
@@ -42,7 +63,7 @@ class BackgroundBank:
 
 @cache
 def default_backbone() -> Backbone:
-    return read(BACKBONE_FILE, Backbone) if BACKBONE_FILE.exists() else Model.load("car").extractor.backbone  # type: ignore[union-attr]
+    return read(BACKBONE_FILE, Backbone)
 
 
 def bank_file(extractor: Extractor) -> str:

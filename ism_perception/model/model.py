@@ -14,15 +14,13 @@ from ism_perception.loops.model import OutlineModel
 from ism_perception.loops.naming import OutlineNames
 from ism_perception.model.migrations import migrated
 from ism_perception.model.model_file import read, write
-from ism_perception.model.object_class import MIN_HEIGHT, ObjectClass, check_name
+from ism_perception.model.object_class import ObjectClass, check_name
 from ism_perception.pose.model import MetricModel
 
 BUNDLED = Path(__file__).parents[1] / "models"
 TRAFFIC = "traffic"
 TRAFFIC_CLASSES = "car", "truck", "bus", "motorcycle", "bicycle", "person"
 MAX_CLASSES = 62
-
-__all__ = ["MIN_HEIGHT", "Model"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -79,8 +77,6 @@ class Model:
     def read(cls, source: str | Path) -> "Model":
         """The model as its file holds it, with no backbone fetched."""
         path, name = Path(source).expanduser(), str(source)
-        if not path.is_file() and name == "car" and not (BUNDLED / "traffic.ism").exists():
-            return read(BUNDLED / "car.ism", cls, migrated)
         if not path.is_file() and name in (TRAFFIC, *TRAFFIC_CLASSES):
             traffic = read(BUNDLED / f"{TRAFFIC}.ism", cls, migrated)
             return traffic if name == TRAFFIC else traffic.select([name])

@@ -66,7 +66,7 @@ def label_probabilities(instance: Instance) -> dict[str, Array]:
     segmentation, channels = instance.segmentation, instance.segmentation.features.model.channels
     return {
         channel.name: upsample_values(
-            segmentation.probabilities[..., start:stop].copy(), segmentation.crop.window, instance.box
+            segmentation.probabilities[..., start:stop].copy(), segmentation.window, instance.box
         )
         for channel, (start, stop) in zip(channels.discrete, pairwise(channels.label_planes), strict=True)
     }

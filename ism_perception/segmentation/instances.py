@@ -23,8 +23,7 @@ class Candidate:
 
     class_name: str
     log_odds: float
-    box: Array
-    """(4,) as the verifier gives it."""
+    angle: float | None = None
     segmentation: Segmentation
 
 
@@ -39,6 +38,7 @@ class Instance:
     box: Box
     mask: Array
     """Box-sized booleans."""
+    angle: float | None = None
 
 
 def lowest_rival(min_log_odds: float) -> float:
@@ -62,16 +62,18 @@ def accept(
     held, size = np.zeros(owners.shape, np.uint8), (image.shape[1], image.shape[0])
 
     def won_share(index: int) -> float:
-        crop = candidates[index].segmentation.crop
-        return mdl.won_share(crop.figure, crop.window, held) if use_mdl else 1.0
+        segmentation = candidates[index].segmentation
+        return mdl.won_share(segmentation.figure, segmentation.window, held) if use_mdl else 1.0
 
     accepted: list[tuple[Candidate, Segmentation, float, Box]] = []
     ranking = [candidate.log_odds for candidate in candidates]
     for index, log_odds in mdl.select(ranking, won_share, lowest_rival(min_log_odds)):
         segmentation = final(candidates[index])
-        crop, area = segmentation.crop, segmentation.crop.window.covered(size)
+        area = segmentation.window.covered(size)
         figure, competes = segmentation.labels(slice(0, 2), image, area), use_mdl and log_odds >= _COMPETING_LOG_ODDS
-        mdl.take_pixels(figure, area, crop.figure, crop.window, owners, held, len(accepted) + 1, competes)
+        mdl.take_pixels(
+            figure, area, segmentation.figure, segmentation.window, owners, held, len(accepted) + 1, competes
+        )
         accepted.append((candidates[index], segmentation, log_odds, area))
     instances: list[Instance] = []
     for rank, (candidate, segmentation, log_odds, area) in enumerate(accepted, 1):
@@ -88,6 +90,7 @@ def accept(
                     score=1 / (1 + math.exp(-log_odds)),
                     segmentation=segmentation,
                     box=(area[0] + x0, area[1] + y0, area[0] + x1, area[1] + y1),
+                    angle=candidate.angle,
                     mask=won[region(inner)].copy(),
                 )
             )

@@ -30,11 +30,16 @@ class Segmentation:
     features: RoiFeatures
     support: Sequence[Matches]
     probabilities: Array
-    """(H/2, W/2, padded planes) float32, for each label of each discrete channel."""
+    """(h, w, padded planes) float32 over `window`, for each label of each discrete channel."""
+    window: Window
+    """The crop's, or one along the frame's axes that holds a turned crop."""
+    colours: Array
+    figure: Array
+    """(h, w, 3) and (h, w) over `window`."""
 
     def labels(self, planes: slice, image: Array, box: Box) -> Array:
         """Box-sized uint8: the likeliest of a discrete channel's `planes` at each pixel of a box of the frame."""
-        return upsample_labels(self.probabilities, planes, self.features.colours, self.features.window, image, box)
+        return upsample_labels(self.probabilities, planes, self.colours, self.window, image, box)
 
     def values(self, index: int, box: Box, method: Method) -> Array:
         """(box height, box width, components) float32: continuous channel `index` in a box of the frame."""
@@ -45,7 +50,9 @@ class Segmentation:
         if method.sharpen and channels.continuous[index].name in model.gist.values:
             coarse = model.gist.value(self.features.pooled, channels, index, *cells.shape[:2])
             cells = coarse if np.isnan(cells[0, 0, 0]) else cells + _COARSE_SHARE * (coarse - cells)
-        return upsample_values(cells, self.features.window, box)
+        if self.features.window.angle:
+            cells = self.features.window.resampled(cells, self.window.strided(STRIDE // 4))
+        return upsample_values(cells, self.window, box)
 
 
 class Segmenter:
@@ -64,14 +71,21 @@ class Segmenter:
             self._back_projections[model] = BackProjection(model.codebook, model.size)
 
     def features(
-        self, image: Array, boxes: Array, mirrored: bool = False, augment: Callable[[Array], Array] | None = None
+        self,
+        image: Array,
+        boxes: Array,
+        mirrored: bool = False,
+        augment: Callable[[Array], Array] | None = None,
+        angles: Sequence[float | None] = (),
     ) -> list[RoiFeatures]:
-        """Describe the ROI crops of (N, 4) boxes. Training may `augment` their pixels first."""
+        """Describe the upright ROI crops of (N, 4) boxes at `angles`. Training may `augment` their pixels first."""
         found = {}
         models = [self._full if fills(box, self._small.size) else self._small for box in boxes.tolist()]
         for model, describer in self._describers.items():
             indices = [k for k, chosen in enumerate(models) if chosen is model]
-            windows = [Window.around(boxes[k], model.size, mirrored) for k in indices]
+            windows = [
+                Window.around(boxes[k], model.size, mirrored, (angles[k] or 0) if angles else 0) for k in indices
+            ]
             crops = [cut_out(image, window) for window in windows]
             crops = crops if augment is None else [augment(pixels) for pixels in crops]
             for k, window, pixels, maps in zip(indices, windows, crops, describer.many(crops), strict=True):
@@ -112,7 +126,21 @@ class Segmenter:
             summary=roi.summary,
             figure=drop_crumbs(probabilities),
         )
-        return Segmentation(crop=crop, features=roi, support=support, probabilities=probabilities)
+        window, colours, figure = roi.window, roi.colours, crop.figure
+        if window.angle:
+            probabilities[[0, -1], :, :2] = probabilities[:, [0, -1], :2] = 1, 0  # Beyond the crop there is ground.
+            window = window.strided(2).aligned()
+            probabilities, colours = (roi.window.resampled(values, window) for values in (probabilities, colours))
+            figure = probabilities[..., 1].copy()
+        return Segmentation(
+            crop=crop,
+            features=roi,
+            support=support,
+            probabilities=probabilities,
+            window=window,
+            colours=colours,
+            figure=figure,
+        )
 
 
 def _coarse(roi: RoiFeatures) -> Array:

@@ -29,14 +29,18 @@ class Canvas:
     """(H/8, W/8, planes) float32 laid out like a patch: 1 where known, then fractions of the range; else 0."""
 
 
-def collect_channels(objects: Sequence[AnnotatedObject]) -> Channels:
-    """Every channel that some object has, with all its labels in alphabetical order, or the range of its values."""
+def collect_channels(objects: Sequence[AnnotatedObject], *, shown_only: bool = False) -> Channels:
+    """Every channel that some object has, with all its labels in alphabetical order, or the range of its values.
+
+    With `shown_only`, the labels that no pixel has are left out: in a set of several classes they are another's.
+    """
     labels: dict[str, set[str]] = defaultdict(set)
     values: dict[str, list[Array]] = defaultdict(list)
     for obj in objects:
         for name, channel in obj.channels.items():
             if isinstance(channel, LabelSets):
-                labels[name].update(frozenset().union(*channel.sets) - {BACKGROUND})
+                shown = np.unique(channel.values[footprint(obj)]) if shown_only else range(len(channel.sets))
+                labels[name].update(*(channel.sets[k] - {BACKGROUND} for k in shown if k < len(channel.sets)))
             elif name != DEPTH:  # Depth from the camera is not transferred; relative depth is.
                 rows = channel[footprint(obj)].reshape(-1, 1 if channel.ndim == 2 else channel.shape[2])
                 values[name].append(rows[np.isfinite(rows).all(1)][:: 1 + len(rows) // 500])

@@ -33,6 +33,8 @@ class Sightings:
     """Indices of the photo and of the canvas that each comes from."""
     points: Array
     """Where in that canvas's ROI crop it lies."""
+    angles: Array | None = None
+    """As in `Occurrences`."""
 
 
 def projection_from(network: MLP, columns: Array, groups: Sequence[int]) -> MLP:
@@ -114,6 +116,9 @@ def merge_occurrences(
     def mean(rows: Array) -> Array:
         return (np.stack([np.bincount(members, column) for column in rows.T], 1) / counts[:, None])[kept]
 
+    angles = None
+    if sightings.angles is not None:
+        angles = np.arctan2(*mean(np.c_[np.sin(sightings.angles), np.cos(sightings.angles)]).T).astype(np.float32)
     placed = targets[members], sightings.canvases, sightings.points.astype(np.float32), spacing
     return Occurrences(
         words=words[first][kept].astype(np.int32),
@@ -123,6 +128,7 @@ def merge_occurrences(
         labels=_label_patches(np.stack([canvas.labels for canvas in canvases]), channels, len(kept), placed),
         values=_value_patches(np.stack([canvas.values for canvas in canvases]), channels, len(kept), placed),
         spacing=spacing,
+        angles=angles,
     )
 
 

@@ -21,6 +21,8 @@ class TrainingContext:
     extractor: Extractor
     class_names: tuple[str, ...]
     """With several, each object's `class_name` is one of them."""
+    any_angle: bool = False
+    """Whether the objects, which are upright in the photos, are to be found at any angle."""
     channels: Channels
     size: tuple[int, int]
     """An ROI crop's width and height."""

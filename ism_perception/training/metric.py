@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
+import cv2
 import numpy as np
 
 from ism_perception.annotation import AnnotatedObject
-from ism_perception.core.arrays import Array
+from ism_perception.core.arrays import Array, outer_contour
 from ism_perception.core.camera import Camera
-from ism_perception.core.roi import RoiCrop
+from ism_perception.core.roi import RoiCrop, rotation
 from ism_perception.errors import InputError
 from ism_perception.pose.model import (
     ASPECT,
@@ -35,6 +36,8 @@ MIN_SPREAD = 0.04
 UNMEASURED_SPREAD = 0.15
 """The deviation of the log distance where nothing measured it, and of an offset in units of the object's height."""
 
+_LONG, _ONE_TILT = 1.5, 0.75  # A long object's least aspect, and how well its tilts agree if they are all the same.
+
 
 def train_metric(examples: Sequence[Example], size: StatedSize | None = None) -> MetricModel | None:
     """Learn from (object, its camera, an ROI crop of it, the image's width and height); None if nothing gives a scale.
@@ -52,7 +55,8 @@ def train_metric(examples: Sequence[Example], size: StatedSize | None = None) ->
     aspects = np.exp(features[:, ASPECT].astype(np.float64))
     measured = np.isfinite(extents[:, 0])
     if size is not None:
-        stated = np.log(_stated_extents(size, aspects, sides))
+        tilted = _tilted_extents(size, [annotated for annotated, _, _, _ in examples], cut)
+        stated = np.log(_stated_extents(size, aspects, sides) if tilted is None else tilted)
         stated += np.log([framed_share(crop, annotated.box) for annotated, _, crop, _ in examples])
         _check_units(extents[:, 0] - stated, size)
         extents[~measured, 0] = stated[~measured]
@@ -143,6 +147,33 @@ def _stated_extents(size: StatedSize, aspects: Array, sides: Array) -> Array:
     height = size[1] / _view_aspects(whole).get(size[0], 1.0)
     from_width = np.where(sides[:, ::2].any(1), np.nan, height * np.minimum(np.median(whole) / aspects, 1))
     return np.where(sides[:, 1::2].any(1), from_width, height)
+
+
+def _tilted_extents(size: StatedSize, objects: Sequence[AnnotatedObject], cut: Array) -> Array | None:
+    """`_stated_extents` for a long object that the photos show at many tilts, and None for any other.
+
+    A lying bottle's box is not as high as the bottle, so the stated dimension is measured along the mask's own axes.
+    """
+    lengths, widths, tilts = np.array([_principal_axes(annotated) for annotated in objects]).T
+    whole = ~cut & np.isfinite(lengths)
+    if not whole.any() or np.median((lengths / widths)[whole]) < _LONG:
+        return None
+    direction = np.exp(2j * tilts[whole]).mean()
+    if abs(direction) > _ONE_TILT:
+        return None
+    mostly_lying = direction.real > 0.3
+    sides = widths if size[0] == "width" or (size[0] == "height" and mostly_lying) else lengths
+    return np.where(whole, size[1] * np.array([obj.box[3] - obj.box[1] for obj in objects]) / sides, np.nan)
+
+
+def _principal_axes(annotated: AnnotatedObject) -> tuple[float, float, float]:
+    """A mask's length and width in pixels, and the angle of its length from the horizontal; NaN without a mask."""
+    if annotated.mask is None:
+        return math.nan, math.nan, math.nan
+    moments = cv2.moments(annotated.mask.view(np.uint8), True)
+    tilt = math.atan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2
+    length, width = np.ptp(outer_contour(annotated.mask) @ rotation(tilt).T, axis=0) + 1
+    return length, width, tilt
 
 
 def _check_units(log_ratios: Array, size: StatedSize) -> None:

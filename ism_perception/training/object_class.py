@@ -35,7 +35,10 @@ def train_class(
     objects = training.objects_of(index)
     full, small = sizes or roi_sizes(objects)
     training = replace(
-        training, channels=collect_channels(objects), size=full, augmenter=training.augmenter.focused_on(objects)
+        training,
+        channels=collect_channels(objects, shown_only=len(training.class_names) > 1),
+        size=full,
+        augmenter=training.augmenter.focused_on(objects),
     )
     detail = train_roi_model(training)
     small_detail = train_roi_model(replace(training, size=small), detail.codebook.projection) if small else None

@@ -16,11 +16,12 @@ from tqdm import tqdm
 from ism_perception.annotation import AnnotatedImage
 from ism_perception.core.frame import Frame
 from ism_perception.errors import InputError
-from ism_perception.evaluation.figures import RANKING_SCORE, Evaluation
+from ism_perception.evaluation.classes import evaluation_for
+from ism_perception.evaluation.figures import RANKING_SCORE
 from ism_perception.features.extractors import ClassicFeatures, Extractor, LearnedFeatures
 from ism_perception.features.pyramid import OCTAVE
 from ism_perception.ism.search import Search
-from ism_perception.ism.verification import Verifier
+from ism_perception.ism.verification import Verifier, verifier_features
 from ism_perception.model.bundled import default_backbone
 from ism_perception.model.model import MAX_CLASSES, Model
 from ism_perception.model.object_class import MAX_NAME, check_name
@@ -29,13 +30,15 @@ from ism_perception.pipeline import Pipeline
 from ism_perception.training.annotations import collect_channels
 from ism_perception.training.augmentation import Augmenter
 from ism_perception.training.context import TrainingContext
+from ism_perception.training.everyday import Everyday
 from ism_perception.training.metric import StatedSize
 from ism_perception.training.object_class import class_work, default_min_height, narrow_aspect, roi_sizes, train_class
 from ism_perception.training.photos import MAX_PHOTOS, VALIDATION_SHARE, prepared, validation_split
 from ism_perception.training.progress import Progress, reporter
 from ism_perception.training.search import train_search
 from ism_perception.training.search_samples import EXTENT, SIZES, make_search_samples
-from ism_perception.training.verification import Trial, train_verifier
+from ism_perception.training.turning import turned_upright
+from ism_perception.training.verification import Trial, crop_size, train_verifier
 
 _DETECTION_WORK = 49  # what the search's and the verifier's stages report in all
 _FULL_EFFORT_CLASSES = 2.5  # More classes share the effort of so many.
@@ -54,6 +57,7 @@ def train(
     backbone: Path | None = None,
     weights: Sequence[float] | None = None,
     effort: float | None = None,
+    any_angle: bool = False,
     progress: Progress = False,
 ) -> Model:
     """Learn a model from annotated photos. The same inputs and seed give the same model.
@@ -68,6 +72,7 @@ def train(
         backbone: Not read: the package holds the backbone.
         weights: A factor for each data set, to make some count for more.
         effort: Scales the time spent. It is 1 up to 80 photos, and grows to 2 with more.
+        any_angle: Whether the object may lie or hang at any angle in the picture.
         progress: True shows it on standard error. A function is told the share done, and may raise to end training.
 
     >>> from ism_perception.render.traffic import stills
@@ -86,6 +91,10 @@ def train(
     rng = np.random.default_rng(seed)
     sets, unseen, heights = _read(datasets, name, rng, progress is True)
     names = _class_names(sets, heights, size)
+    upright, photo_count = unseen, sum(map(len, sets))
+    if any_angle:
+        copies = iter(turned_upright([photo for dataset in (*sets, unseen) for photo in dataset], extractor))
+        *sets, upright = [[copy for _ in dataset for copy in next(copies)] for dataset in (*sets, unseen)]
     some = np.sort(rng.permutation(len(backgrounds))[:_MAX_BACKGROUNDS]).tolist()
     empty, unseen_empty = _empty_photos([backgrounds[k] for k in some], rng)
 
@@ -94,12 +103,13 @@ def train(
     min_heights = [default_min_height(heights[each]) for each in names]
     min_size = min(height * narrow_aspect(each) ** 0.5 for height, each in zip(min_heights, by_class, strict=True))
     effort = effort or float(np.clip(np.sqrt(count / 80), 1, 2))
-    share, growth = min(_FULL_EFFORT_CLASSES / len(names), 1), min(len(names) ** 0.4, 2)
+    share, growth = min(_FULL_EFFORT_CLASSES / len(names), 1), min(len(names) ** 0.4, 2) * (2 if any_angle else 1)
     work = _DETECTION_WORK * growth + share * sum(map(class_work, by_class))
     with reporter(progress, work) as advance, _two_threads() as (pool, stopped):
         training = TrainingContext(
             extractor=extractor,
             class_names=names,
+            any_angle=any_angle,
             channels=collect_channels(objects if len(names) == 1 else []),
             size=roi_sizes(objects)[0],
             augmenter=Augmenter(sets, empty, weights, balance_classes=True),
@@ -108,7 +118,7 @@ def train(
             advance=advance,
             stopped=stopped,
         )
-        trials = _trials(training, unseen, unseen_empty, min(min_heights), min_size)
+        trials = _trials(training, upright, unseen_empty, min(min_heights), min_size)
         detecting = pool.submit(_train_detection, training.at(growth), trials)
         describing = [pool.submit(train_class, training.at(share), k, min_heights[k], size) for k in range(len(names))]
         _wait([detecting, *describing])
@@ -117,15 +127,19 @@ def train(
         advance(work)
     title = ", ".join(names) if len(", ".join(names)) <= MAX_NAME else f"{len(names)} classes"
     model = Model(name=title, extractor=extractor, search=search, verifier=verifier, classes=classes)
-    info = {"features": features, "seed": seed, "effort": round(effort, 2), "photos": sum(map(len, sets))}
-    info |= {"objects": len(objects), "backgrounds": len(some), "held_back_photos": len(unseen)}
+    info = {"features": features, "seed": seed, "effort": round(effort, 2), "photos": photo_count}
+    info |= {"any_angle": any_angle, "objects": len(objects), "backgrounds": len(some), "held_back_photos": len(unseen)}
+    if model_labelled := sum(obj.model_labelled for obj in objects):
+        info["model_labelled_masks"] = model_labelled
     return replace(model, info=info | ({"held_back": _metrics(model, unseen)} if unseen else {}))
 
 
 def _train_detection(training: TrainingContext, trials: Iterator[Trial]) -> tuple[Search, Verifier]:
     search_samples = make_search_samples(training)
-    search, pyramid_votes = train_search(training, search_samples)
-    return search, train_verifier(training, search, search_samples, pyramid_votes, trials)
+    everyday = Everyday.of(training, search_samples, verifier_features(training.extractor, crop_size(training)))
+    search, pyramid_votes = train_search(training, everyday.with_scenes(training, search_samples))
+    pyramid_votes = pyramid_votes[: len(search_samples)]
+    return search, train_verifier(training, search, search_samples, pyramid_votes, trials, everyday)
 
 
 def _read(
@@ -222,7 +236,8 @@ def _trials(
 
 
 def _metrics(model: Model, unseen: Sequence[AnnotatedImage]) -> dict[str, float]:
-    pipeline, evaluation = Pipeline(model, min_score=RANKING_SCORE), Evaluation(min_height=model.min_height)
+    pipeline = Pipeline(model, min_score=RANKING_SCORE)
+    evaluation = evaluation_for({kind.name: kind.min_height for kind in model.classes})
     for photo in unseen:
         evaluation.add(photo, pipeline(photo.frame.image, photo.frame.camera))
     return {name: round(value, 4) for name, value in evaluation.figures().items()}

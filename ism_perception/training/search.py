@@ -4,16 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ism_perception.annotation import AnnotatedImage
 from ism_perception.core.arrays import Array, box_areas, region
-from ism_perception.core.roi import Window
+from ism_perception.core.roi import Window, rotation
 from ism_perception.errors import InputError
 from ism_perception.features.extractors import STRIDE, ClassicFeatures
-from ism_perception.features.pyramid import OCTAVE, Level
+from ism_perception.features.pyramid import OCTAVE
 from ism_perception.features.sampling import cell_points
-from ism_perception.ism.boxes import box_corrections, corrected, inside
+from ism_perception.ism.boxes import inside
 from ism_perception.ism.codebook import Codebook
-from ism_perception.ism.modes import pose_boxes
 from ism_perception.ism.search import LevelVotes, Search, vote
 from ism_perception.nn.bfloat16 import unpack
 from ism_perception.nn.fitting import UNKNOWN, Samples, fit, log_odds_of
@@ -31,12 +29,14 @@ from ism_perception.training.codebooks import (
 )
 from ism_perception.training.context import TrainingContext
 from ism_perception.training.search_samples import SearchSample, class_labels, graded, is_object
+from ism_perception.training.turning import TurnedView
 from ism_perception.training.warping import boxes_of, footprint
 
 _TAUGHT = (0.75 * OCTAVE[0], 1.2 * OCTAVE[1])  # Levels overlap, so that no size falls between two.
 _TOLERATED = (0.5 * OCTAVE[0], 1.7 * OCTAVE[1])  # An object of this size is not background either.
 _PLACES = 5
 _GROUPS = (2, _PLACES**2 + 1)
+_ANGLES = 12
 _WORDS = 512
 _OCCURRENCES = 5000
 _BACKGROUND_SHARE = 0.12
@@ -56,20 +56,24 @@ def _train_projection(training: TrainingContext, search_samples: Sequence[Search
     """Learn from a sample of the background first, and then from the background that this takes for an object."""
     rng, projection = training.rng("search projection"), None
     several = len(training.class_names) > 1
-    groups, hidden = ((*_GROUPS, len(training.class_names) + 1), (96, 64)) if several else (_GROUPS, (64, 48))
+    groups = [*_GROUPS] + [len(training.class_names) + 1] * several + [_ANGLES + 1] * training.any_angle
+    hidden = (96, 64) if several or training.any_angle else (64, 48)
     for share, some in ((0.2, search_samples[::3]), (1, search_samples)):
         parts = []
         for sample in training.through(some, 3 * share):
             for k, level in enumerate(sample.levels):
-                owners, found = _owners(sample.view, level, sample.maps[k][STRIDE].shape), sample.columns(k)
+                owners, found = _owners(sample, k), sample.columns(k)
                 hard = 0.6 if sample.view.exhaustive else 0.03  # Elsewhere, it may be an object that nobody drew.
                 suspect = False if projection is None else projection(found)[:, -1] > -2
                 chances = np.where(owners == -1, np.where(suspect, hard, _BACKGROUND_SHARE), owners >= 0)
                 chosen = np.flatnonzero(rng.random(len(owners)) < chances)
                 points = cell_points(sample.maps[k][STRIDE].shape, STRIDE)[chosen]
+                points = (sample.in_view(k, points) + 0.5) * level.scale[:2] - 0.5
                 labels, values = _cell_targets(points, owners[chosen], boxes_of(sample.view) * level.scale)
                 if several:
                     labels = np.c_[labels, np.r_[class_labels(training, sample.view), [GROUND]][owners[chosen]]]
+                if training.any_angle:
+                    labels, values = _with_angle(labels, values, sample.turned.angle, rng)
                 if teacher is not None:
                     values = np.c_[values, teacher(found[chosen]).clip(-_TEACHER_RANGE, _TEACHER_RANGE)]
                 parts.append(Samples(found[chosen], labels, values))
@@ -79,7 +83,7 @@ def _train_projection(training: TrainingContext, search_samples: Sequence[Search
             samples,
             groups,
             hidden=hidden,
-            steps=training.scaled(3000 * share * (1 + several)),
+            steps=training.scaled(3000 * share * (1 + (several or training.any_angle))),
             batch=512,
             rng=rng,
             noise=0.15,
@@ -96,11 +100,7 @@ def _train_codebook(training: TrainingContext, search_samples: Sequence[SearchSa
     for sample in training.through(search_samples, 3):
         for k, level in enumerate(sample.levels):
             shape, subject = sample.maps[k][STRIDE].shape, sample.subject
-            if (
-                subject is None
-                or subject.mask is None
-                or not (on_subject := _owners(sample.view, level, shape) == 0).any()
-            ):
+            if subject is None or subject.mask is None or not (on_subject := _owners(sample, k) == 0).any():
                 continue
             if (interest := training.extractor.interest_points(level.image)) is None:
                 points, scales, found = (
@@ -113,22 +113,35 @@ def _train_codebook(training: TrainingContext, search_samples: Sequence[SearchSa
                 points, scales, found = interest[0][on, :2], interest[0][on, 2:], interest[1][on]
             box, window = np.array(subject.box) * level.scale, Window.around(np.array(subject.box), training.size)
             sides, indices = box[2:] - box[:2], np.full((len(points), 2), (sample.photo, len(canvases)))
-            placed = window.from_image((points + 0.5) / level.scale[:2] - 0.5)
-            seen.append(
-                (describe(projection, found), (points + 0.5 - box[:2]) / sides - 0.5, sides / scales, indices, placed)
+            placed = window.from_image(points := sample.in_view(k, points))
+            offsets, angles = (
+                ((points + 0.5) * level.scale[:2] - box[:2]) / sides - 0.5,
+                [sample.turned.angle] * len(points),
             )
+            seen.append((describe(projection, found), offsets, sides / scales, indices, placed, angles))
             canvases.append(fine(draw(sample.view, subject, window, training.channels)))
     if not sum(len(row[0]) for row in seen):
         raise InputError("found no feature on any object; they may be too thin, or too plain for classic features")
-    descriptors, offsets, sizes, indices, points = map(np.concatenate, zip(*seen, strict=True))
-    sightings = Sightings(offsets=offsets, sizes=sizes, photos=indices[:, 0], canvases=indices[:, 1], points=points)
+    descriptors, offsets, sizes, indices, points, turns = map(np.concatenate, zip(*seen, strict=True))
+    sightings = Sightings(
+        offsets=offsets,
+        sizes=sizes,
+        photos=indices[:, 0],
+        canvases=indices[:, 1],
+        points=points,
+        angles=turns if training.any_angle else None,
+    )
     classic = isinstance(training.extractor, ClassicFeatures)
-    growth = 2 if len(training.class_names) > 1 else 1
+    growth = 2 if len(training.class_names) > 1 or training.any_angle else 1
     words, logs = (
         cluster(descriptors, growth * _WORDS, training.rng("search words"), agglomerative=classic),
         np.log(sizes),
     )
-    bins = np.floor(np.c_[offsets * _PLACES + 0.5, logs.mean(1) * 2.5, (logs[:, 0] - logs[:, 1]) * 1.5])
+    bins = np.floor(
+        np.c_[
+            offsets * _PLACES + 0.5, logs.mean(1) * 2.5, (logs[:, 0] - logs[:, 1]) * 1.5, turns * _ANGLES / (2 * np.pi)
+        ]
+    )
     matched = nearest_words(descriptors, words)
     occurrences = merge_occurrences(
         sightings, matched, bins, canvases, training.channels, most=growth * _OCCURRENCES, spacing=2
@@ -177,47 +190,55 @@ def _train_verifier(
         return log_odds_of(network, labels)
 
     pairs = [
-        (sample.view, level_votes)
-        for sample, levels in zip(search_samples, pyramid_votes, strict=True)
-        for level_votes in levels
+        (sample.turned, votes) for sample, levels in zip(search_samples, pyramid_votes, strict=True) for votes in levels
     ]
-    for view, level_votes in training.through(pairs, 3):
-        true = boxes_of(view) * level_votes.level.scale
+    for turned, votes in training.through(pairs, 3):
+        true = turned.boxes_in_image(boxes_of(turned.view)) * votes.level.scale
         sizes = np.sqrt(box_areas(true))
         near = jittered(true[(sizes >= _TAUGHT[0]) & (sizes <= _TAUGHT[1])].repeat(3, axis=0), rng, 0.09)
-        centre = rng.random(2) * level_votes.size
-        anywhere = np.r_[centre - (half := rng.uniform(*_TAUGHT, 2) / 2), centre + half]
-        modes = pose_boxes(level_votes.poses[rng.permutation(len(level_votes.poses))[:8]])
-        boxes = np.vstack([modes, near, anywhere])
-        parts.append(_verifier_samples(training, view, level_votes, inside(boxes, level_votes.level.image), rng))
+        centre, half = rng.random(2) * votes.size, rng.uniform(*_TAUGHT, 2) / 2
+        others = np.vstack([near, np.r_[centre - half, centre + half]]).astype(np.float32)
+        modes, angles = rng.permutation(len(votes.poses))[:8], None
+        if votes.angles is None:
+            others = inside(others, votes.level.image)
+        else:
+            angles = np.r_[votes.angles[modes], rng.normal(turned.angle, 0.2, len(others))].astype(np.float32)
+        parts.append(_verifier_samples(training, turned, votes, np.r_[votes.mode_boxes()[modes], others], angles, rng))
     first = fitted(0.25)
-    for view, level_votes in training.through([pair for pair in pairs if len(pair[1].poses)], 3):
-        boxes = inside(pose_boxes(level_votes.poses), level_votes.level.image)
-        answers = first(level_votes.evidence(boxes))
-        parts.append(
-            _verifier_samples(
-                training,
-                view,
-                level_votes,
-                corrected(boxes, answers, *level_votes.size)[answers[:, :-4].max(1) > -5][:12],
-                rng,
-            )
-        )
+    for turned, votes in training.through([pair for pair in pairs if len(pair[1].poses)], 3):
+        answers = first(votes.evidence(boxes := votes.mode_boxes(), votes.angles))
+        likely = np.flatnonzero(answers[:, :-4].max(1) > -5)[:12]
+        boxes = votes.corrected(boxes, answers, votes.angles)[likely]
+        angles = None if votes.angles is None else votes.angles[likely]
+        parts.append(_verifier_samples(training, turned, votes, boxes, angles, rng))
     return fitted(1)
 
 
-def _owners(view: AnnotatedImage, level: Level, shape: tuple[int, ...]) -> Array:
+def _owners(sample: SearchSample, level: int) -> Array:
     """For each cell of a level's map, the index of the object to vote for; -1 on background, -2 to ignore."""
+    view = sample.view
     owners = np.full(view.frame.image.shape[:2], -1, np.int16)
     if view.ignore is not None:
         owners[view.ignore] = -2
-    sizes = np.sqrt(box_areas(boxes_of(view) * level.scale))
+    sizes = np.sqrt(box_areas(boxes_of(view) * sample.levels[level].scale))
     for index in np.argsort([obj.box[3] for obj in view.objects]):
         obj, size = view.objects[index], sizes[index]
         if _TOLERATED[0] <= size <= _TOLERATED[1]:
             owners[region(obj.box)][footprint(obj)] = index if _TAUGHT[0] <= size <= _TAUGHT[1] else -2
-    x, y = np.array(shape[1::-1]) * STRIDE / level.scale[:2]
-    return Window(0, 0, x, y, shape[1], shape[0]).sample(owners, fill=-1).ravel()
+    return _read_at(owners, sample.in_view(level, cell_points(sample.maps[level][STRIDE].shape, STRIDE)))
+
+
+def _read_at(owners: Array, points: Array) -> Array:
+    x, y = np.floor(points + 0.5).astype(int).T
+    within = (x >= 0) & (x < owners.shape[1]) & (y >= 0) & (y < owners.shape[0])
+    return np.where(within, owners[y * within, x * within], -1)
+
+
+def _with_angle(labels: Array, values: Array, angle: float, rng: np.random.Generator) -> tuple[Array, Array]:
+    """A cell on an object should also tell its angle, and the way to its centre along the image's axes."""
+    bins = np.floor(angle / (2 * np.pi) * _ANGLES + rng.uniform(-0.5, 0.5, len(labels))).astype(int) % _ANGLES
+    labels = np.c_[labels, np.where(labels[:, 0] == FIGURE, 2 << bins, 1).astype(np.uint64)]
+    return labels, np.c_[values[:, :2] @ rotation(angle).T, values[:, 2:]].astype(np.float32)
 
 
 def _cell_targets(points: Array, owners: Array, boxes: Array) -> tuple[Array, Array]:
@@ -232,14 +253,15 @@ def _cell_targets(points: Array, owners: Array, boxes: Array) -> tuple[Array, Ar
 
 
 def _verifier_samples(
-    training: TrainingContext, view: AnnotatedImage, level_votes: LevelVotes, boxes: Array, rng: np.random.Generator
+    training: TrainingContext,
+    turned: TurnedView,
+    votes: LevelVotes,
+    boxes: Array,
+    angles: Array | None,
+    rng: np.random.Generator,
 ) -> Samples:
-    labels, nearest, ious = graded(training, view, boxes / level_votes.level.scale, rng)
-    nearest = nearest * level_votes.level.scale
-    size = np.sqrt(box_areas(nearest))
-    labels[is_object(labels) & (size > _TOLERATED[1])] = UNKNOWN
-    if not view.exhaustive:
+    labels, corrections, nearest, ious = graded(training, turned, boxes / votes.level.scale, angles, rng)
+    labels[is_object(labels) & (np.sqrt(box_areas(nearest * votes.level.scale)) > _TOLERATED[1])] = UNKNOWN
+    if not turned.view.exhaustive:
         labels[ious < 0.05] = UNKNOWN
-    values = box_corrections(boxes, nearest)
-    values[ious < 0.3] = np.nan
-    return Samples(level_votes.evidence(boxes), labels[:, None], values)
+    return Samples(votes.evidence(boxes, angles), labels[:, None], corrections)

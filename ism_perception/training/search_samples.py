@@ -1,5 +1,6 @@
 """The views that the search learns from, described once and used by each of its stages."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +11,12 @@ from ism_perception.features.describer import Describer
 from ism_perception.features.extractors import STRIDE, column_widths
 from ism_perception.features.pyramid import OCTAVE, Level, pyramid
 from ism_perception.features.sampling import cell_points, columns
+from ism_perception.ism.boxes import box_corrections
 from ism_perception.nn.bfloat16 import pack, unpack
 from ism_perception.nn.fitting import UNKNOWN
 from ism_perception.training.annotations import FIGURE, GROUND
 from ism_perception.training.context import TrainingContext
+from ism_perception.training.turning import TurnedView
 from ism_perception.training.warping import boxes_of
 
 EXTENT = (256, 160)
@@ -21,16 +24,28 @@ EXTENT = (256, 160)
 SIZES = (0.8 * OCTAVE[0], 2.2 * OCTAVE[1])
 """The sizes that its subject may have."""
 
+_TURNED_EXTENT = (176, 160)
+_ANGLE_TOLERANCE = math.radians(30)
+_WRONG_ANGLE_SHARE = 0.25  # Only so many boxes at a wrong angle count as wrong, since an object may be symmetric.
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SearchSample:
-    view: AnnotatedImage
+    turned: TurnedView
     photo: int
     subject: AnnotatedObject | None
     """The view's first object, which alone has its channels; None in a view of anything."""
     levels: list[Level]
     maps: list[dict[int, Array]]
     """For each level, its packed feature maps by stride."""
+
+    @property
+    def view(self) -> AnnotatedImage:
+        return self.turned.view
+
+    def in_view(self, level: int, points: Array) -> Array:
+        """(N, 2) points of a level as points of the view."""
+        return self.turned.points_in_view((points + 0.5) / self.levels[level].scale[:2] - 0.5)
 
     def columns(self, level: int, cells: Array | slice = slice(None)) -> Array:
         """The feature columns of some of a level's cells, which are counted row by row."""
@@ -42,14 +57,16 @@ class SearchSample:
 def make_search_samples(training: TrainingContext) -> list[SearchSample]:
     rng, strides = training.rng("scenes"), list(column_widths(training.extractor, STRIDE))
     raw_maps, search_samples = Describer(training.extractor, strides=strides), []
+    extent = _TURNED_EXTENT if training.any_angle else EXTENT
     for _ in training.rounds(2200, 16):
         if rng.random() < 0.65:
-            photo, view, subject = training.augmenter.of_object(rng, SIZES, EXTENT)
+            photo, view, subject = training.augmenter.of_object(rng, SIZES, extent)
         else:
-            photo, view, subject = 0, training.augmenter.of_anything(rng, EXTENT), None
-        levels = pyramid(view.frame.image, 1)[:2]
+            photo, view, subject = 0, training.augmenter.of_anything(rng, extent), None
+        turned = TurnedView.of(view, rng, any_angle=training.any_angle)
+        levels = pyramid(turned.image, 1)[:2]
         maps = [{k: pack(cells) for k, cells in zip(strides, raw_maps(level.image), strict=True)} for level in levels]
-        search_samples.append(SearchSample(view=view, photo=photo, subject=subject, levels=levels, maps=maps))
+        search_samples.append(SearchSample(turned=turned, photo=photo, subject=subject, levels=levels, maps=maps))
     return search_samples
 
 
@@ -78,7 +95,18 @@ def judge(
 
 
 def graded(
-    training: TrainingContext, view: AnnotatedImage, boxes: Array, rng: np.random.Generator
-) -> tuple[Array, Array, Array]:
-    """`judge` with a threshold that is drawn for each box, so that a verifier learns to prefer the better fit."""
-    return judge(training, view, boxes, rng.uniform(0.45, 0.75, len(boxes)))
+    training: TrainingContext, turned: TurnedView, boxes: Array, angles: Array | None, rng: np.random.Generator
+) -> tuple[Array, Array, Array, Array]:
+    """For boxes in the image: labels, corrections (NaN if far off), the nearest true boxes, and the IoU with those.
+
+    The threshold is drawn for each box, so that a verifier learns to prefer the better fit.
+    """
+    boxes = turned.boxes_in_view(boxes)
+    labels, nearest, ious = judge(training, turned.view, boxes, rng.uniform(0.45, 0.75, len(boxes)))
+    corrections = np.where(ious[:, None] < 0.3, np.nan, box_corrections(boxes, nearest)).astype(np.float32)
+    if angles is not None:
+        askew = abs(turned.angle_errors(angles)) > _ANGLE_TOLERANCE
+        corrections[askew] = np.nan
+        wrong = askew & is_object(labels)
+        labels[wrong] = np.where(rng.random(wrong.sum()) < _WRONG_ANGLE_SHARE, GROUND, UNKNOWN)
+    return labels, corrections, nearest, ious

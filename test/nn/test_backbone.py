@@ -37,11 +37,11 @@ def test_the_network_gives_what_timm_gives(trained, data):
             assert relative_error(maps[BLOCKS[stride]][inner], expected[inner]) < (0.1 if stride == 16 else 1e-3)
 
 
-def test_integers_stay_close_to_the_trained_network(trained, car):
+def test_integers_stay_close_to_the_trained_network(trained, model):
     image = stills(1, size=(320, 224))[0].frame.image
     expected = trained(cv2.copyMakeBorder(image[2:, 2:], 0, 2, 0, 2, cv2.BORDER_REPLICATE))
-    for stride, found in zip(BLOCKS, Describer(car.extractor, strides=list(BLOCKS))(image), strict=True):
-        found *= steps_of(car.extractor.backbone.statistics, BLOCKS[stride], relu=stride < 16) / UNIT
+    for stride, found in zip(BLOCKS, Describer(model.extractor, strides=list(BLOCKS))(image), strict=True):
+        found *= steps_of(model.extractor.backbone.statistics, BLOCKS[stride], relu=stride < 16) / UNIT
         assert relative_error(found, expected[BLOCKS[stride]].transpose(1, 2, 0)) < 0.02 * stride
 
 

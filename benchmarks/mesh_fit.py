@@ -27,7 +27,7 @@ from ism_perception.evaluation.metres import depth_errors
 from ism_perception.render.fitting import Fit, fit_meshes
 from ism_perception.render.meshes import Mesh, read_meshes
 
-FACING = Path(__file__).parents[1] / "scripts/car_model/model_labelled_street.json"
+FACING = Path(__file__).parents[1] / "scripts/traffic_model/car/model_labelled_street.json"
 
 
 def measure(photos: Sequence[AnnotatedImage], meshes: Sequence[Mesh], labels: dict[str, dict]) -> dict[str, object]:

@@ -14,7 +14,7 @@ from ism_perception.render.cars import PART_NAMES
 @pytest.fixture
 def script(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[1])
-    return lambda name: import_module(f"scripts.car_model.{name}")
+    return lambda name: import_module(f"scripts.traffic_model.car.{name}")
 
 
 def possibilities(car):

@@ -12,12 +12,14 @@ from ism_perception.annotation import AnnotatedImage
 from ism_perception.data.datasets import open_backgrounds, open_dataset
 from ism_perception.data.native_writer import write_dataset
 from ism_perception.render import traffic
-from scripts.car_model.boxes import boxed_cars
-from scripts.car_model.fitted import side_views, street_cars
-from scripts.car_model.parts_photos import parts_photos
+from scripts.traffic_model.car.boxes import boxed_cars
+from scripts.traffic_model.car.fitted import side_views, street_cars
+from scripts.traffic_model.car.parts_photos import parts_photos
 
 FIRST_SEED = 1000
 """The demo, the tests and the benchmarks render from lower seeds, so the model has seen none of their cars."""
+ON_PHOTOS = range(130, 210)
+"""The numbers of the rendered pictures whose background is a real photo."""
 
 
 def training_sets(data: Path, cache: Path) -> dict[str, Sequence[AnnotatedImage]]:
@@ -37,8 +39,8 @@ def training_sets(data: Path, cache: Path) -> dict[str, Sequence[AnnotatedImage]
 
 def _rendered(data: Path) -> Iterator[AnnotatedImage]:
     images = chain(
-        traffic.stills(130, seed=FIRST_SEED),
-        traffic.stills(80, seed=FIRST_SEED + 100, backgrounds=open_backgrounds(data / "backgrounds/train")),
+        traffic.stills(ON_PHOTOS.start, seed=FIRST_SEED),
+        traffic.stills(len(ON_PHOTOS), seed=FIRST_SEED + 100, backgrounds=open_backgrounds(data / "backgrounds/train")),
         traffic.street(20, seed=FIRST_SEED + 200, fps=0.3),
         traffic.pole(20, seed=FIRST_SEED + 201, fps=0.3),
     )

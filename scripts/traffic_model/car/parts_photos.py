@@ -11,7 +11,7 @@ from ism_perception.annotation import PARTS, AnnotatedImage, AnnotatedObject, La
 from ism_perception.core.arrays import Array, bounding_box, region
 from ism_perception.data.datasets import open_dataset
 from ism_perception.data.layers import label_sets
-from scripts.car_model.labels import read_labels, with_plate
+from scripts.traffic_model.car.labels import read_labels, with_plate
 
 MEANINGS = {
     "bumper": "bumper|plate",

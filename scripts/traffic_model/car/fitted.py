@@ -12,7 +12,7 @@ from ism_perception.data.calibration import read_camera
 from ism_perception.data.datasets import open_dataset
 from ism_perception.render.fitting import fit_meshes
 from ism_perception.render.meshes import Mesh, read_meshes
-from scripts.car_model.labels import read_labels, with_plate
+from scripts.traffic_model.car.labels import read_labels, with_plate
 
 KITTI_MOUNTING = Mounting(height=1.65, pitch=0.0)
 MIN_MEASURED_PIXELS = 50

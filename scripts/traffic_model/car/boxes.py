@@ -12,7 +12,7 @@ from ism_perception.core.camera import Camera
 from ism_perception.data.datasets import open_dataset
 from ism_perception.render.fitting import draw_mesh
 from ism_perception.render.meshes import Mesh
-from scripts.car_model.fitted import car_meshes
+from scripts.traffic_model.car.fitted import car_meshes
 
 WITH_MIRRORS = np.array([1.0, 1.12, 1.0])
 """A mesh's size includes its mirrors, and a KITTI box does not."""

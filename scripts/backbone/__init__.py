@@ -1,0 +1,1 @@
+"""Builds the backbone and the background banks that the package ships."""

@@ -1,0 +1,98 @@
+"""Build the backbone, the background banks and the traffic model that the package ships. Needs torch.
+
+Each stage is kept in the cache folder; delete its file to have it made again.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import click
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from ism_perception.annotation import AnnotatedImage
+from ism_perception.features.extractors import ClassicFeatures, LearnedFeatures
+from ism_perception.ism.search import Search
+from ism_perception.ism.verification import Verifier
+from ism_perception.model import bundled, model_file
+from ism_perception.model.model import BUNDLED, TRAFFIC, TRAFFIC_CLASSES, Model
+from ism_perception.model.object_class import ObjectClass
+from ism_perception.nn.backbone import Backbone
+from ism_perception.training.verification import calibrated
+from scripts.backbone.bank import build_bank
+from scripts.backbone.photos import COCO_NAMES, everyday_photos
+from scripts.backbone.quantise import quantised
+from scripts.traffic_model import last_stage, terms
+from scripts.traffic_model.car.sets import training_sets
+from scripts.traffic_model.classes import MIN_SIZE, car_class, other_class
+from scripts.traffic_model.crops import CROP, make_crops
+from scripts.traffic_model.search import rendered_photos, traffic_context, traffic_search
+
+HEADROOM = 2.0
+PRIORS = {"car": 0.8, "truck": -1.2}
+"""Added to the logits. Training draws rare classes more often than they occur, and a van would pass for a truck."""
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+Value = TypeVar("Value")
+
+
+def cached(path: Path, cls: type[Value], make: Callable[[], Value]) -> Value:
+    if not path.exists():
+        click.echo(f"Making {path.name}", err=True)
+        model_file.write(path, make())
+    return model_file.read(path, cls)
+
+
+@click.command(help=__doc__)
+@click.argument("tuned", type=FOLDER)
+@click.argument("photos", type=FOLDER)
+@click.option("--data", type=FOLDER, envvar="ISM_DATA", required=True, help="The folder of data sets [ISM_DATA].")
+@click.option("--cache", type=FOLDER, default=Path(__file__).parents[2] / "out/traffic_model")
+def main(tuned: Path, photos: Path, data: Path, cache: Path) -> None:
+    """TUNED holds distil.py's model.safetensors and heads.safetensors, and labels.npz. PHOTOS is from gather.py."""
+    cache.mkdir(parents=True, exist_ok=True)
+    split = partial(everyday_photos, photos, tuned / "labels.npz")
+    train, car_sets = list(split("train", TRAFFIC_CLASSES)), training_sets(data, cache / "car_sets")
+    first = cached(cache / "first_backbone.zst", Backbone, partial(quantised, tuned / "model.safetensors", photos))
+    traffic = traffic_context(first, train, 1)
+    search = cached(cache / "search.zst", Search, partial(traffic_search, first, tuned / "heads.safetensors", train))
+    weights = cache / "model.safetensors"
+
+    def tuned_verifier() -> Verifier:
+        state, training = (
+            load_file(tuned / "model.safetensors"),
+            traffic_context(first, train + rendered_photos(car_sets["rendered"]), 1),
+        )
+        network = last_stage.LastStage(state, len(TRAFFIC_CLASSES))
+        last_stage.tune(network, first, make_crops(training, search, 700_000), 13_000, 1.5e-3)
+        last_stage.tune(network, first, make_crops(training, search, 260_000, mining=True), 4000, 6e-4)
+        save_file(state | network.weights(), weights)
+        return Verifier(size=CROP, network=network.verifier(quantised(weights, photos)), calibration=(0, 1, 0))
+
+    verifier = cached(cache / "verifier.zst", Verifier, tuned_verifier)
+    offsets = np.r_[[PRIORS.get(name, 0) for name in TRAFFIC_CLASSES], np.zeros(4)]
+    verifier = replace(verifier, network=verifier.network.followed_by(np.eye(len(offsets)), offsets), headroom=HEADROOM)
+    extractor = LearnedFeatures(cached(cache / "backbone.zst", Backbone, partial(quantised, weights, photos)))
+    validation: list[AnnotatedImage] = list(split("validation", TRAFFIC_CLASSES))
+    trials = [(photo, 40.0, float(MIN_SIZE)) for photo in validation]
+    verifier = calibrated(replace(traffic, extractor=extractor), search, verifier, trials)
+    classes = []
+    for name in TRAFFIC_CLASSES:
+        make = partial(car_class, traffic, car_sets) if name == "car" else partial(other_class, traffic, name)
+        classes.append(replace(cached(cache / f"class_{name}.zst", ObjectClass, make), info=terms.of_class(name)))
+    info = {"features": "learned", "photos": len(train), "objects": len(traffic.augmenter.subjects)} | terms.OF_ALL
+    model = Model(
+        name=TRAFFIC, extractor=extractor, search=search, verifier=verifier, classes=tuple(classes), info=info
+    )
+    model.save(BUNDLED / f"{TRAFFIC}.ism")
+    model_file.write(bundled.BACKBONE_FILE, extractor.backbone)
+    everyday = list(split("train", COCO_NAMES))
+    for features, share in (extractor, 1.0), (ClassicFeatures(), 0.2):
+        model_file.write(bundled.bank_file(features), build_bank(features, everyday, share))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The data sets from which the car class learns its parts, depth and heading."""

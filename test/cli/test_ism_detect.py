@@ -144,6 +144,15 @@ def test_bad_input_gets_one_line_and_no_output(detect, dataset, model_path, tmp_
     assert sorted(path.name for path in tmp_path.iterdir()) == ["broken", "cut.ism"]
 
 
+def test_measured_depth_sets_the_scale(detect, dataset, tmp_path):
+    (tmp_path / "toy").mkdir()
+    np.save(tmp_path / "toy/000000.npy", np.full((160, 240), 0.8))
+    options = dataset / "images/000000.png", "--camera-info", dataset / "camera_info.yaml"
+    detect(*options, "--depth", tmp_path / "toy")
+    found = detections(tmp_path / "out")
+    assert all(each["position_source"] == "depth" and 0.7 < each["position"][2] < 1.5 for each in found)
+
+
 def test_only_json_or_only_a_video(detect, dataset, tmp_path):
     for out in ("out", "only.jsonl", "only.mp4"):
         detect(dataset, "--fps", 5, out=out)

@@ -16,7 +16,7 @@ from ism_perception.core.scene import Cuboid
 from ism_perception.errors import InputError
 from ism_perception.jit.kernels import expect, kernel
 from ism_perception.pose.ridge import Ridge
-from ism_perception.pose.sight import Sight, sight_of
+from ism_perception.pose.sight import Sight, sight_of, upright_box
 
 CUES, ASPECT = 8, 5
 """How many numbers about the box precede the ROI crop's summary in the features, and which is the log aspect."""
@@ -31,6 +31,9 @@ UP, HEADING = slice(0, 3), slice(3, 7)
 
 ROAD_SLOPE = 0.01
 """Radians by which a real road and a stated pitch are expected to disagree."""
+
+_MAX_LEAN = 0.3
+"""Radians from upright in the image, beyond which an object is not taken to stand on the road."""
 
 _ANGLES = np.radians(np.arange(360))
 
@@ -63,15 +66,24 @@ def framed_share(crop: RoiCrop, box: Box) -> float:
     return _framed_sides(crop.window)[1] / (box[3] - box[1])
 
 
+def _near_border(window: Window, image_size: tuple[int, int]) -> list[bool]:
+    """Whether the left, top, right and bottom of the box that a window frames are near or beyond the image's border."""
+    sides = _framed_sides(window) * 2
+    if window.angle:
+        middles = np.array([(MARGIN, 0.5), (0.5, MARGIN), (1 - MARGIN, 0.5), (0.5, 1 - MARGIN)])
+        points = window.to_image(middles * (window.width, window.height) - 0.5) + 0.5
+        return (np.minimum(points, image_size - points).min(1) <= NEAR_BORDER * np.array(sides)).tolist()
+    reach, edges = NEAR_BORDER - MARGIN / (1 - 2 * MARGIN), (window.x0, window.y0, window.x1, window.y1)
+    return [min(edge, end - edge) <= reach * side for edge, end, side in zip(edges, image_size * 2, sides, strict=True)]
+
+
 def features_of(crop: RoiCrop, box: Box, image_size: tuple[int, int], sight: Sight | None) -> Array:
     """(CUES + S,) float32, which start with whether the ROI crop's left, top, right and bottom are cut off.
 
     Without a sight, pixels stand in for angles.
     """
-    window, reach = crop.window, NEAR_BORDER - MARGIN / (1 - 2 * MARGIN)
-    width, height = _framed_sides(window)
-    left, right = (min(x, image_size[0] - x) <= reach * width for x in (window.x0, window.x1))
-    top, bottom = (min(y, image_size[1] - y) <= reach * height for y in (window.y0, window.y1))
+    width, height = _framed_sides(crop.window)
+    left, top, right, bottom = _near_border(crop.window, image_size)
     stretch = 1 if sight is None else sight.width / sight.height * (box[3] - box[1]) / (box[2] - box[0])
     aspect, beside, level = math.log(stretch * width / height), left or right, top or bottom
     features = np.empty(CUES + len(crop.summary), np.float32)
@@ -130,7 +142,11 @@ class MetricModel:
         `mask` and `relative_depth`, from `behind_centre`, are box-sized. The centre is placed so that
         `absolute_depth` puts that surface at the estimated distance.
         """
-        sight = sight_of(box, camera, crop.window.mirrored)
+        angle, mounting = crop.window.angle, camera.mounting
+        if angle and mounting is not None and abs(angle - mounting.roll) > _MAX_LEAN:
+            mounting = None
+        box = upright_box(box, mask, angle)
+        sight = sight_of(box, camera, crop.window.mirrored, angle)
         features = features_of(crop, box, image_size, sight)
         cut = any(features[:4].tolist())
         low, high = self.extent_range.tolist()
@@ -143,9 +159,9 @@ class MetricModel:
         spread, x, y, z = self.deviations[int(cut)].tolist()
 
         scale, unaided = 1.0, spread
-        if camera.mounting is not None:
+        if mounting is not None:
             centre = np.dot((right, down, distance + behind), sight.axes)
-            scale, spread = _stand_on_road(centre, size[2], spread, y, camera.mounting)
+            scale, spread = _stand_on_road(centre, size[2], spread, y, mounting)
         if relative_depth is not None:
             behind = -_mean_on(relative_depth, mask, -behind)
         right, down, ahead = right * scale, down * scale, max(distance * scale + behind, distance * scale / 2)
@@ -156,7 +172,7 @@ class MetricModel:
         rotation, heading_deviation = None, None
         if self.pose is not None:
             pose = self.pose(features)
-            up = pose[UP].dot(sight.axes) if camera.mounting is None else camera.mounting.up
+            up = pose[UP].dot(sight.axes) if mounting is None else mounting.up
             rotation = sight.rotation(up, float(likeliest_heading(pose[HEADING])))
             heading_deviation = float(np.interp(math.hypot(*pose[HEADING].tolist()), *self.heading_deviations))
         return Cuboid(

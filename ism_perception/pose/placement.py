@@ -10,7 +10,7 @@ from ism_perception.core.scene import Cuboid
 from ism_perception.jit.kernels import kernel
 from ism_perception.pose.measured import depth_in_box, fit_to_depth
 from ism_perception.pose.model import MetricModel
-from ism_perception.pose.sight import sight_of
+from ism_perception.pose.sight import sight_of, upright_box
 from ism_perception.pose.surface import CENTRE_BEHIND, absolute_depth
 from ism_perception.segmentation.instances import Instance
 
@@ -55,21 +55,25 @@ def place(
             cuboid = metric.locate(crop, box, instance.mask, relative, camera, image_size)
             placement = Placement(box, relative, absolute_depth(relative, box, cuboid, camera), cuboid, camera)
     if camera is not None and measured is not None:
-        placement = with_measured_depth(placement, instance.mask, depth_in_box(measured, box, image_size), camera)
+        in_box = depth_in_box(measured, box, image_size)
+        placement = with_measured_depth(placement, instance.mask, in_box, camera, crop.window.angle)
     if camera is None or placement.cuboid is None or not any(camera.baseline):
         return placement
     return replace(placement, cuboid=replace(placement.cuboid, centre=placement.cuboid.centre + camera.origin))
 
 
-def with_measured_depth(placement: Placement, mask: Array, measured: Array, camera: Camera) -> Placement:
+def with_measured_depth(
+    placement: Placement, mask: Array, measured: Array, camera: Camera, angle: float = 0.0
+) -> Placement:
     """The placement at the scale of box-sized `measured` depth, or as it is if too little of that is on the mask."""
     sight, cuboid, expected = sight_of(placement.box, camera), placement.cuboid, placement.depth
     unit_depth = sight.depths(np.ones(mask.shape, np.float32))
     if cuboid is None or expected is None:
         # Of an object of unknown size only the box is known. Start from one that is a metre away.
-        width = min(sight.width, sight.height)
-        centre = (1 + CENTRE_BEHIND * width) * sight.axes[2]
-        cuboid, expected = Cuboid(centre=centre, size=np.array([sight.width, width, sight.height])), unit_depth
+        upright = sight_of(upright_box(placement.box, mask, angle), camera, angle=angle)
+        width = min(upright.width, upright.height)
+        centre = (1 + CENTRE_BEHIND * width) * upright.axes[2]
+        cuboid, expected = Cuboid(centre=centre, size=np.array([upright.width, width, upright.height])), unit_depth
     fitted = fit_to_depth(cuboid, expected, measured, mask, sight)
     if fitted is None:
         return placement

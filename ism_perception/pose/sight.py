@@ -7,10 +7,12 @@ learned is expressed in the frame of a camera turned to face the object, and in 
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from ism_perception.core.arrays import Array, Box
 from ism_perception.core.camera import Camera
+from ism_perception.core.roi import rotation
 from ism_perception.jit.kernels import kernel
 
 _NODES = 7
@@ -43,9 +45,27 @@ class Sight:
         return math.atan2(away, right)
 
 
-def sight_of(box: Box, camera: Camera, mirrored: bool = False) -> Sight:
-    rays = camera.rays(_nodes(*box)).reshape(_NODES, _NODES, 3)
+def sight_of(box: Box, camera: Camera, mirrored: bool = False, angle: float = 0.0) -> Sight:
+    """The sight of a box that is turned about its centre by `angle` radians, as a `Window` is."""
+    nodes = _nodes(*box)
+    if angle:
+        middle = nodes[_NODES // 2, _NODES // 2]
+        nodes = (nodes - middle) @ rotation(angle).T + middle
+    rays = camera.rays(nodes).reshape(_NODES, _NODES, 3)
     return Sight(*_frame(rays, mirrored), rays)
+
+
+def upright_box(box: Box, mask: Array, angle: float) -> Box:
+    """The box that bounds a box-sized mask once it is turned about its own centre by `angle` radians."""
+    if not angle:
+        return box
+    contours = cv2.findContours(mask.view(np.uint8).copy(), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    points = (np.concatenate(contours)[:, 0] + box[:2]) @ rotation(angle)
+    low, high = points.min(0), points.max(0)
+    sides = np.rint(high - low + 1)
+    x0, y0 = corner = np.rint(rotation(angle) @ (low + high) / 2 + 0.5 - sides / 2)
+    x1, y1 = corner + sides
+    return int(x0), int(y0), int(x1), int(y1)
 
 
 @kernel

@@ -7,10 +7,12 @@ import numpy as np
 from ism_perception.annotation import DEPTH, AnnotatedImage, AnnotatedObject
 from ism_perception.core.arrays import Array
 from ism_perception.core.roi import RoiCrop
+from ism_perception.core.scene import Cuboid
 from ism_perception.ism.boxes import inside
 from ism_perception.loops.examples import mark_hidden
 from ism_perception.loops.model import OutlineModel, train_outlines
 from ism_perception.pose.model import MetricModel, cut_sides
+from ism_perception.pose.surface import rough_centre
 from ism_perception.segmentation.method import Method
 from ism_perception.segmentation.segmenter import Segmenter
 from ism_perception.training.augmentation import CUTS, jittered
@@ -53,6 +55,8 @@ def metric_examples(training: TrainingContext, segmenter: Segmenter, size: State
     """ROI crops of the objects that have a scale: as they are, partly hidden, and cut off by a frame."""
     rng, augmenter = training.rng("metric"), training.augmenter
     subjects = [(augmenter.photos[index], obj) for index, obj in augmenter.subjects]
+    if not any(obj.cuboid for _, obj in subjects):
+        subjects = [(photo, _with_centre(photo, obj)) for photo, obj in subjects]
     measured = np.array(
         [
             photo.frame.camera is not None and (DEPTH in obj.channels or obj.cuboid is not None)
@@ -83,6 +87,13 @@ def metric_examples(training: TrainingContext, segmenter: Segmenter, size: State
         crop = _crop(segmenter, photo, obj, rng.random() < 0.5, rng)
         examples.append((obj, photo.frame.camera, crop, _size(photo)))
     return examples
+
+
+def _with_centre(photo: AnnotatedImage, obj: AnnotatedObject) -> AnnotatedObject:
+    """The object with the centre that its depth suggests, which views that cut it off then keep."""
+    camera = photo.frame.camera
+    centre = None if camera is None or any(cut_sides(obj.box, _size(photo))) else rough_centre(obj, camera)
+    return obj if centre is None else replace(obj, cuboid=Cuboid(centre=centre))
 
 
 def _size(photo: AnnotatedImage) -> tuple[int, int]:

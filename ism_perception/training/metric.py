@@ -65,6 +65,7 @@ def train_metric(examples: Sequence[Example], size: StatedSize | None = None) ->
         return None
     whole, partial = (known & rows if (known & rows).any() else known for rows in (~cut, cut))
     has_bodies = np.isfinite(bodies).all(1).any()
+    shifts = bodies[:, :2].copy()
     if not has_bodies:
         rows = np.flatnonzero(whole)
         behind = np.array([centre_behind_surface(*examples[row][:2]) for row in rows[:: 1 + len(rows) // 64]])
@@ -101,6 +102,7 @@ def train_metric(examples: Sequence[Example], size: StatedSize | None = None) ->
         whole_extent=whole_extent,
         cut_extent=cut_extent,
         body=body,
+        cut_shift=fit(shifts, cut)[0] if not has_bodies and np.isfinite(shifts[cut]).any() else None,
         pose=pose,
         extent_range=np.array([np.nanmin(extents) - 0.2, np.nanmax(extents) + 0.2], np.float32),
         deviations=(units * deviations).astype(np.float32),
@@ -125,8 +127,10 @@ def _measure(examples: Sequence[Example]) -> tuple[Array, Array, Array, Array, A
             distances[id(annotated)] = surface_distance(annotated, camera)
         distance = distances[id(annotated)]
         extents[row] = math.log(distance * sight.height * framed_share(crop, annotated.box))
+        if cuboid is not None:
+            bodies[row, OFFSET] = sight.axes @ cuboid.centre - (0, 0, distance)
         if cuboid is not None and cuboid.size is not None:
-            bodies[row] = *(sight.axes @ cuboid.centre - (0, 0, distance)), *np.log(cuboid.size)
+            bodies[row, SIZE] = np.log(cuboid.size)
         if cuboid is not None and cuboid.rotation is not None:
             poses[row] = *(sight.axes @ cuboid.rotation[:, 2]), *harmonics(sight.heading(cuboid.rotation))
     return np.array(features), extents, bodies, poses, np.array(groups)

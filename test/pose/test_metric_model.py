@@ -2,16 +2,20 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from ism_perception.annotation import DEPTH
+from ism_perception.core.arrays import bounding_box, region
 from ism_perception.core.camera import Camera, Mounting
 from ism_perception.core.roi import RoiCrop, Window
+from ism_perception.core.scene import Cuboid
 from ism_perception.errors import InputError
-from ism_perception.pose.model import cut_sides
+from ism_perception.pose.model import cut_sides, features_of
 from ism_perception.pose.sight import sight_of
-from ism_perception.pose.surface import absolute_depth, relative_depth, surface_distance
+from ism_perception.pose.surface import absolute_depth, relative_depth, rough_centre, surface_distance
 from ism_perception.training.metric import train_metric
 
 SIZE = (320, 200)
@@ -102,6 +106,39 @@ def test_a_cut_off_object_keeps_its_whole_centre(metric, brick):
     assert CAMERA.project(cuboid.centre)[0, 0] > SIZE[0]
 
 
+def turned(car, angle):
+    """The brick's ROI crop, box and mask in a frame that is turned about the principal point."""
+    whole = np.zeros(SIZE[::-1], np.uint8)
+    whole[region(car.box)] = car.mask
+    matrix = cv2.getRotationMatrix2D((CAMERA.cx, CAMERA.cy), np.degrees(angle), 1)
+    mask = cv2.warpAffine(255 * whole, matrix, SIZE) > 127
+    corners, seen = np.reshape(car.box, (2, 2)), crop(car, CAMERA)
+    middle = corners.mean(0) - 0.5
+    framed = (corners + matrix @ (*middle, 1) - middle).ravel()
+    box = bounding_box(mask)
+    return replace(seen, window=Window.around(framed, (16, 16), angle=angle)), box, mask[region(box)]
+
+
+@pytest.mark.parametrize("degrees", [45, 90, -120, 180])
+def test_a_turned_object_has_the_same_cuboid_turned(metric, brick, degrees):
+    car, mounted = brick(CAMERA, LEVEL, 1.5, 12, 0.6), replace(CAMERA, mounting=LEVEL)
+    upright = metric.locate(crop(car, CAMERA), car.box, car.mask, None, CAMERA, SIZE)
+    cuboid = metric.locate(*turned(car, np.radians(degrees)), None, mounted, SIZE)
+    turn = Rotation.from_euler("z", -degrees, degrees=True).as_matrix()
+    assert cuboid.source == "appearance"
+    assert np.linalg.norm(cuboid.centre - turn @ upright.centre) < 0.3
+    np.testing.assert_allclose(CAMERA.project(cuboid.centre), CAMERA.project(turn @ upright.centre), atol=1)
+    np.testing.assert_allclose(cuboid.size, upright.size, rtol=0.02)
+    np.testing.assert_allclose(cuboid.rotation, turn @ upright.rotation, atol=0.03)
+
+
+@pytest.mark.parametrize(("mirrored", "cut"), [(False, [1, 0, 0, 0]), (True, [0, 0, 1, 0])])
+def test_the_side_of_a_turned_crop_that_reaches_the_border_is_cut_off(brick, mirrored, cut):
+    car = brick(CAMERA, LEVEL, 0, 12, 0)
+    seen = replace(crop(car, CAMERA), window=Window.around((100, 140, 200, 170), (16, 16), mirrored, np.pi / 2))
+    assert features_of(seen, car.box, SIZE, None)[:4].tolist() == cut
+
+
 def test_the_covariance_holds_the_spread_of_sizes_along_the_ray(metric, brick):
     cuboid, _ = locate(metric, brick(CAMERA, LEVEL, 4, 20, 1), CAMERA)
     variances, directions = np.linalg.eigh(cuboid.covariance)
@@ -135,6 +172,20 @@ def test_depth_alone_teaches_distance_and_size_but_no_heading(brick):
     assert abs(depth_error) < 0.03
     assert cuboid.rotation is None
     assert cuboid.size[2] == pytest.approx(1.5, rel=0.25)
+
+
+def test_without_cuboids_a_cut_off_object_keeps_its_whole_centre(brick):
+    wide = replace(CAMERA, size=(640, 200))
+
+    def views(across):
+        whole, cut = (brick(camera, LEVEL, across, 10, 0) for camera in (wide, CAMERA))
+        return cut, replace(cut, cuboid=Cuboid(centre=rough_centre(whole, wide)))
+
+    model = train_metric([(seen, CAMERA, crop(car, CAMERA), SIZE) for car, seen in map(views, np.arange(0, 7, 0.1))])
+    car = brick(CAMERA, LEVEL, 6.05, 10, 0)
+    shifted, plain = (locate(each, car, CAMERA)[0].centre for each in (model, replace(model, cut_shift=None)))
+    assert shifted[0] / shifted[2] == pytest.approx(0.605, abs=0.03)
+    assert plain[0] / plain[2] < 0.52
 
 
 @pytest.mark.parametrize("size", [("length", 4.0), ("width", 1.8), ("height", 1.5)])

@@ -24,6 +24,7 @@ def nodes(context):
     text = {name: ParameterValue(LaunchConfiguration(name), value_type=str) for name in ("zones", "calibration", "out")}
     counting = text | {"plates": LaunchConfiguration("plates"), "image_transport": given["image_transport"] or "raw"}
     playing = {"input": ParameterValue(LaunchConfiguration("input"), value_type=str), "lock_step": True}
+    playing["camera_info"] = text["calibration"]
     shared = {
         "package": "ism_perception",
         "namespace": LaunchConfiguration("namespace"),

@@ -33,6 +33,8 @@ _LOWER, _DIAGONAL = 1.5, 0.5
 """The shares by which it is greater in the lower half, where the shadow is, and at corners, which masks round."""
 _INDEPENDENT_LOOKS = 4
 """The looks at one vehicle err alike, so more of them weigh no more than this many."""
+_MAX_MISFIT = 0.15
+"""The share of its side by which a third of a vehicle's boxes may miss. More is a track that changed its vehicle."""
 _NODES = np.array([0.1127, 0.5, 0.8873]), np.array([5, 8, 5]) / 18
 """Gauss-Legendre nodes and weights on 0 to 1."""
 
@@ -150,14 +152,19 @@ class _KnownCamera:
         return shared
 
 
-def road_speed(track: Sequence[Silhouette], body: Body, camera: Camera, stamp: float) -> float:
-    """Metres a second at `stamp`, of the body that best fits a few seconds of silhouettes.
+def road_speed(track: Sequence[Silhouette], body: Body, camera: Camera, stamp: float) -> float | None:
+    """Metres a second at `stamp`, of the body that best fits a few seconds of silhouettes; None if none fits.
 
     No point of a box is fixed to its vehicle, or lies on the road, so following one would misjudge speed by several
     percent. The camera needs a mounting.
     """
     passages = Passages([track], body, len(track))
-    block = fit_blocks(_KnownCamera(passages, camera), np.zeros(0), passages.first_guess(camera), 12).blocks[0]
+    blocks = fit_blocks(_KnownCamera(passages, camera), np.zeros(0), passages.first_guess(camera), 12).blocks
+    misses = passages.misses(camera, blocks, passages.outline_points(camera, blocks)) / passages.weights.ravel()
+    misfit = np.quantile(np.abs(misses).reshape(len(track), -1).max(1) / passages.sides[0], 0.7)
+    if not misfit <= _MAX_MISFIT:
+        return None
+    block = blocks[0]
     seconds, (acceleration, jerk, _, _) = stamp - track[len(track) // 2].stamp, block[MANOEUVRE]
     return abs(float(block[SPEED] + seconds * (acceleration + seconds * jerk / 2)))
 

@@ -34,3 +34,7 @@ def test_other_classes_need_no_known_size(name, size):
     assert speed([to_image(CAMERA, np.add(corners, (3, 28 - 6 * t, 0))) for t in STAMPS], name) == pytest.approx(
         6, rel=0.06
     )
+
+
+def test_a_track_that_flits_between_two_cars_has_no_speed():
+    assert speed([outline(3, (2.5 * (k // 2 % 2), 22 + 9 * t), np.pi / 2) for k, t in enumerate(STAMPS)]) is None

@@ -46,7 +46,10 @@ INPUT = Input(live=True)
 POSITIVE = Number(min=0, min_open=True)
 
 backbone_option = click.option(
-    "--backbone", type=EXISTING, metavar="DIR", help="Folder that holds the backbone's weights, in place of a download."
+    "--backbone",
+    type=EXISTING,
+    metavar="DIR",
+    help="The backbone's weights, only for a format-1 model file that lacks them.",
 )
 seed_option = click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="The same seed gives the same result."

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from model.test_format_1 import only_naming_its_backbone
 from rosbags.highlevel import AnyReader
 from rtsp import RtspServer
 
@@ -219,4 +220,5 @@ def test_a_stream_outlasts_its_server_and_ends_with_ctrl_c(clip, model_path, tmp
 
 
 def test_a_backbone_folder_is_used_in_place_of_the_hub(detect, dataset, tmp_path):
-    assert str(tmp_path / "weights") in detect(dataset, "--backbone", tmp_path / "weights", model="car", status=1)
+    old = only_naming_its_backbone(tmp_path / "old.ism")
+    assert str(tmp_path / "weights") in detect(dataset, "--backbone", tmp_path / "weights", model=old, status=1)

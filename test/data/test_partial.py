@@ -92,6 +92,13 @@ def test_what_a_kill_leaves_goes_on_from_its_last_whole_frame(tmp_path, name):
     assert (stamps(tmp_path / "killed" / name), names(tmp_path / "killed")) == (STAMPS, [name])
 
 
+def test_the_checkpoints_of_a_long_run_do_not_pile_up(tmp_path, monkeypatch):
+    monkeypatch.setattr("ism_perception.data.progress._CHECKPOINTS", 4)
+    run(tmp_path / "out.jsonl", 31)
+    (log,) = tmp_path.glob(".ism-progress*")
+    assert len(log.read_text().splitlines()) <= 9 and run(tmp_path / "out.jsonl") == 31
+
+
 def test_a_full_disk_keeps_the_frames_before_it_and_none_after(tmp_path):
     def overlay(image, scene):
         if next(counter) == 5:

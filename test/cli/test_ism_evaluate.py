@@ -1,5 +1,7 @@
 import json
+import re
 import shutil
+from dataclasses import replace
 
 import cv2
 import pytest
@@ -59,6 +61,34 @@ def test_objects_shorter_than_the_model_searches_for_do_not_count(evaluate, data
     assert evaluate(dataset)["objects"] == len(heights) - short
     assert f"pixels tall are ignored: {short} of them" in (tmp_path / "report" / "report.html").read_text()
     assert evaluate(dataset, "--min-height", min(heights))["objects"] == len(heights)
+
+
+def test_one_command_learns_every_class_and_each_is_scored(dataset, tmp_path):
+    def labelled(folder, names):
+        photos = (
+            replace(truth, objects=tuple(replace(item, class_name=names[item.id % 2]) for item in truth.objects))
+            for truth in open_dataset(dataset)
+        )
+        write_dataset(tmp_path / folder, photos)
+        return tmp_path / folder
+
+    lanes, path, report = labelled("lanes", ["going", "coming"]), tmp_path / "lanes.ism", tmp_path / "report"
+    trained = ism("train", lanes, "--out", path, "--effort", 0.05)
+    assert re.search(r"Training 100%.*Wrote .*lanes.ism", trained.output, re.DOTALL), trained.output
+
+    def scored(*arguments):
+        result = ism("evaluate", path, *arguments, "--min-height", 40, "--out", report)
+        return result.output, json.loads((report / "figures.json").read_text())
+
+    tall = [item.class_name for truth in open_dataset(lanes) for item in truth.objects if item.mask.shape[0] >= 40]
+    printed, figures = scored(lanes)
+    assert "Confusion of classes" in printed
+    for name in "coming", "going":
+        assert figures["classes"][name]["objects"] == sum(figures["class_confusion"][name].values()) == tall.count(name)
+    assert scored(lanes, "--class", "Coming")[1]["objects"] == tall.count("coming") > 0
+    vehicles = labelled("vehicles", ["vehicle"] * 2)
+    assert "--class 'vehicle|coming'" in scored(vehicles)[0]
+    assert scored(vehicles, "--class", "vehicle|coming|going")[1]["objects"] == len(tall)
 
 
 def test_without_annotations_every_detection_is_a_false_alarm(evaluate, dataset, caplog):

@@ -1,4 +1,4 @@
-"""What `ism train` refuses and protects. test_tutorial.py trains with it."""
+"""What `ism train` refuses and protects. test_ism_evaluate.py trains with it."""
 
 import cv2
 import numpy as np

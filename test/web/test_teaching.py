@@ -321,7 +321,9 @@ def test_new_photos_join_under_free_names_and_known_ones_do_not(start, tmp_path)
     start()
     cv2.imwrite(str(tmp_path / "photos" / "a.png"), np.random.default_rng(0).integers(255, size=(9, 9, 3), dtype="u1"))
     (tmp_path / "photos" / "b.png").rename(tmp_path / "photos" / "renamed.png")
-    assert sorted(frame["name"] for frame in start().state["frames"]) == ["a", "a-2", "b", "c"]
+    (tmp_path / "set" / "images").mkdir()
+    (tmp_path / "set" / "images" / "a-2.jpg").touch()
+    assert sorted(frame["name"] for frame in start().state["frames"]) == ["a", "a-3", "b", "c"]
 
 
 def test_without_the_extra_one_line_says_how_to_install_it(tmp_path, monkeypatch):

@@ -49,15 +49,16 @@ class Mark:
 
     def shared(self, other: "Mark") -> int:
         """How many pixels lie in both masks."""
-        first, last = np.maximum(self.box[:2], other.box[:2]), np.minimum(self.box[2:], other.box[2:])
-        if (first >= last).any():
+        x0, y0, x1, y1 = *map(max, self.box[:2], other.box[:2]), *map(min, self.box[2:], other.box[2:])
+        if x0 >= x1 or y0 >= y1:
             return 0
-        ours, theirs = (mark.mask[region(np.r_[first, last] - mark.box[:2] * 2)] for mark in (self, other))
+        corners = ((mark.mask, *mark.box[:2]) for mark in (self, other))
+        ours, theirs = (mask[y0 - y : y1 - y, x0 - x : x1 - x] for mask, x, y in corners)
         return int(np.count_nonzero(ours & theirs))
 
     def iou(self, other: "Mark") -> float:
         shared = self.shared(other)
-        return shared / (self.area + other.area - shared)
+        return shared and shared / (self.area + other.area - shared)
 
 
 def cut_out(mask: Array) -> dict[str, Any]:
@@ -100,14 +101,10 @@ class Marks:
         )
 
     def to_json(self) -> str:
-        records = [
-            vars(mark)
-            | {
-                "mask": base64.b64encode(zlib.compress(np.packbits(mark.mask).data)).decode(),
-                "prompt": vars(mark.prompt),
-            }
-            for mark in self.marks
-        ]
+        records = []
+        for mark in self.marks:
+            mask = base64.b64encode(zlib.compress(np.packbits(mark.mask).data)).decode()
+            records.append(vars(mark) | {"mask": mask, "prompt": vars(mark.prompt)})
         return json.dumps({"marks": records, "complete_for": sorted(self.complete_for)})
 
     @classmethod

@@ -214,9 +214,7 @@ class Session:
             raise InputError(f"type the name of the {'class' if kind == 'object' else kind} first")
         check_name(name := label_text(name))
         if "|" in name or is_background(name) or name == "__ignore__":
-            raise InputError(
-                f"{name!r} has another meaning in a data set; choose a name without | that is no background"
-            )
+            raise InputError(f"expected a name without | that does not mean background or ignore, got {name!r}")
         with self.lock:
             known = {each.casefold(): each for each in self.store.counts(kind) if each != but}
         if name.casefold() not in known and len(known) >= MAX_CLASSES:

@@ -104,12 +104,13 @@ class Store:
     def add(self, frames: Iterable[StoredFrame]) -> None:
         """Append those of the written frames that are new, each under a name that is free."""
         taken = {frame.name.casefold() for frame in self.frames.values()}
+        taken |= {path.stem.casefold() for path in (self.folder / "images").glob("*")}  # The user's own photos stay.
         with self._db:
             for frame in (frame for frame in frames if frame.id not in self.frames):
                 stem = frame.name.encode(errors="replace").decode().lstrip(".").replace("/", "-") or "frame"
                 names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
                 frame.name = next(name for name in names if name.casefold() not in taken)
-                frame.exported, frame.checksum = self._settings(frame, set(), []), self._checksum(frame)
+                frame.exported, frame.checksum = self._settings(frame, set(), []), ""
                 row = frame.id, frame.name, *frame.shape, *[Marks().to_json()] * 2, frame.exported, frame.checksum
                 self._db.execute("INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
                 self.frames[frame.id] = frame

@@ -4,12 +4,12 @@
   <version>0.1.0</version>
   <description>
     Detections, masks, parts, depth, tracks and outlines from one camera, on a CPU, by an Implicit Shape Model.
-    The code is Apache-2.0. The bundled car model is for research and evaluation only, because some of its
+    The code is Apache-2.0. The bundled traffic model is for research and evaluation only, because some of its
     training data is non-commercial.
   </description>
   <maintainer email="maintainers@example.org">The ism_perception maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>
-  <license>Research and evaluation only (the bundled model, ism_perception/models/car.ism)</license>
+  <license>Research and evaluation only (the bundled model, ism_perception/models/traffic.ism)</license>
 
   <!-- The Python libraries are in requirements/runtime.txt, because several have no rosdep key. -->
   <exec_depend>ament_index_python</exec_depend>

@@ -17,7 +17,7 @@ setup(
     name=NAME,
     version=manifest.findtext("version"),
     description="Detections, parts, depth and outlines from one camera, on a CPU",
-    license="Apache-2.0 (code); research and evaluation only (the bundled car model)",
+    license="Apache-2.0 (code); research and evaluation only (the bundled traffic model)",
     python_requires=">=3.10",
     # A library has an upper bound if we use its private parts. test/test_layout.py says where.
     install_requires=[

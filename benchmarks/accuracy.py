@@ -1,12 +1,14 @@
 """Detection, masks and parts on real photos, and what each step of the method adds. Prints Markdown.
 
-    python benchmarks/accuracy.py MODELS [sets] [car] [steps]
+    python benchmarks/accuracy.py MODELS [sets] [bundled] [steps] [table] [angles]
 
 Reads ISM_DATA. Each model is trained with the defaults on its set's train/ and kept in the folder MODELS, from which
 later runs and the other benchmarks take it. Figures are those of `ism evaluate` on test/.
 """
 
+import math
 import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,19 +16,26 @@ from typing import Any
 
 import click
 import cv2
+import numpy as np
 from options import data_option
 
 from ism_perception import Method, Model, Pipeline
 from ism_perception.annotation import AnnotatedImage
 from ism_perception.data.datasets import open_backgrounds, open_dataset
+from ism_perception.evaluation.classes import EvaluationByClass
 from ism_perception.evaluation.figures import RANKING_SCORE, Evaluation
+from ism_perception.evaluation.matching import match
 from ism_perception.training import train
+from ism_perception.training.turning import turned_photo
 
 Row = tuple[str, ...]
+VEHICLES = "car", "truck", "bus"
 PAPER = Method(sharpen=False)
 STEPS = {
     "The default": Method(),
     "without MDL": Method(mdl=False),
+    "without voting": Method(voting=False),
+    "without transfer": Method(transfer=False),
     "The paper's method alone": PAPER,
     "without MDL ": replace(PAPER, mdl=False),
     "refined after MDL": replace(PAPER, refinement="after"),
@@ -42,15 +51,18 @@ class Bench:
     data: Path
     models: Path
 
-    def model(self, name: str, variant: str = "", photos: int | None = None, **options: Any) -> Model:
-        path = self.models / f"{name}{variant}.ism"
+    def model(self, folder: str, variant: str = "", photos: int | None = None, **options: Any) -> Model:
+        """Trained on the folder's train/, as the one class that is named like the folder unless `options` say more."""
+        path, options = self.models / f"{folder}{variant}.ism", {"name": folder} | options
         if not path.exists():
-            dataset, backgrounds = (
-                open_dataset(self.data / name / "train"),
-                open_backgrounds(self.data / "backgrounds/train"),
+            dataset = open_dataset(
+                self.data / folder / "train", class_name=options["name"] if folder == "table" else None
             )
-            some = dataset[:: len(dataset) // photos][:photos] if photos else dataset
-            train([some], name=name, backgrounds=backgrounds, progress=True, **options).save(path)
+            start = time.process_time()
+            model = train(
+                [dataset[:: len(dataset) // photos][:photos] if photos else dataset], progress=True, **options
+            )
+            replace(model, info=model.info | {"processor_seconds": time.process_time() - start}).save(path)
         return Model.load(path)
 
     def figures(self, model: Model, folder: str, min_height: int = 0, method: Method | None = None) -> dict[str, float]:
@@ -62,10 +74,24 @@ class Bench:
         if folder.startswith("backgrounds"):
             photos = (AnnotatedImage(frame=frame, objects=()) for frame in open_backgrounds(self.data / folder))
         else:
-            photos = open_dataset(self.data / folder, class_name=model.name)
+            photos = open_dataset(self.data / folder)
         for photo in photos:
             evaluation.add(photo, pipeline(photo.frame.image, photo.frame.camera))
         return evaluation.figures()
+
+    def boxes(self, model: Model, folder: str, height: int, searched: int | None = None) -> dict[str, float]:
+        """With all of the model's classes as one, and how often the detections scored 0.4 to 0.6 are right."""
+        pipeline, evaluation = (
+            Pipeline(model, min_score=RANKING_SCORE, min_height=searched),
+            Evaluation(min_height=height),
+        )
+        doubtful = []
+        for photo in open_dataset(self.data / folder):
+            evaluation.add(photo, scene := pipeline(photo.frame.image, photo.frame.camera))
+            matching = match(photo, scene, height)
+            judged = [(each, True) for each, _ in matching.hits] + [(each, False) for each in matching.false_alarms]
+            doubtful += [right for detection, right in judged if 0.4 <= detection.score <= 0.6]
+        return evaluation.figures() | {"scored_near_half": len(doubtful), "right_of_those": sum(doubtful)}
 
     def uiuc(self, model: Model) -> float:
         """Recall at equal error. By the set's rule, a centre must lie within a quarter of a car's 100x40 window."""
@@ -82,8 +108,9 @@ class Bench:
 
 
 def rows(label: str, figures: dict[str, float], *names: str) -> Iterator[Row]:
+    """Figures of one object a photo follow the papers, which take the best detection at any score."""
     for name in names:
-        yield label, name.replace("_", " "), f"{figures[name]:.3g}"
+        yield label, name.replace("_", " "), f"{figures.get(f'any_score_{name}', figures.get(name, math.nan)):.3g}"
 
 
 def sets(bench: Bench) -> Iterator[Row]:
@@ -98,33 +125,100 @@ def sets(bench: Bench) -> Iterator[Row]:
     yield from rows("cars_side, 10 photos", bench.figures(few, "cars_side/test"), "mask_iou")
     yield from rows("cars_side, classic", bench.figures(classic, "cars_side/test"), *paper)
     for name in ("horses", "airplanes", "flamingos"):
-        yield from rows(name, bench.figures(bench.model(name), f"{name}/test"), "mask_iou", "outline_rms")
+        yield from rows(
+            name, bench.figures(bench.model(name), f"{name}/test"), "mask_iou", "outline_rms", "found", "objects"
+        )
+    yield from rows(
+        "flamingos on backgrounds", bench.figures(bench.model("flamingos"), "backgrounds/test"), "false_alarms"
+    )
 
 
-def car(bench: Bench) -> Iterator[Row]:
-    yield "Set", "Figure", "Measured"
-    model, metres = Model.load("car"), ("distance_error", "distance_error_cut_off", "depth_shape_error_m")
+def bundled(bench: Bench) -> Iterator[Row]:
+    yield "Model and set", "Figure", "Measured"
+    car, vehicles = Model.load("car"), Model.load("traffic").select(VEHICLES)
+    counts = "box_ap50", "objects", "found", "false_alarms", "scored_near_half", "right_of_those"
+    metres = "matched_mask_iou", "distance_error", "distance_error_cut_off", "depth_shape_error_m"
     for folder in ("street/test", "drive"):
-        yield from rows(folder, bench.figures(model, folder, 40), "box_ap50", "matched_mask_iou", *metres)
+        yield from rows(f"car on {folder}", bench.boxes(car, folder, 40), *counts, *metres)
+    for height in 40, 20:
+        yield from rows(
+            f"vehicles on poles, from {height} px", bench.boxes(vehicles, "poles/test", height, height), *counts
+        )
+    yield from rows("person on pedestrians", bench.boxes(Model.load("person"), "pedestrians/test", 100), *counts)
     parts = "recall_bumper", "recall_light", "recall_wheel"
-    yield from rows("cars_parts_coco/test", bench.figures(model, "cars_parts_coco/test"), *parts)
-    yield from rows("backgrounds/test", bench.figures(model, "backgrounds/test"), "false_alarms")
+    yield from rows("car on cars_parts_coco", bench.figures(car, "cars_parts_coco/test"), *parts)
+    yield from rows("vehicles on backgrounds", bench.figures(vehicles, "backgrounds/test"), "false_alarms")
+
+
+def table(bench: Bench) -> Iterator[Row]:
+    yield "Class", "Box AP50", "Distance error"
+    model = bench.model("table", name=None)
+    pipeline = Pipeline(model, min_score=RANKING_SCORE)
+    evaluation = EvaluationByClass({kind.name: 0 for kind in model.classes})
+    for photo in open_dataset(bench.data / "table/test"):
+        evaluation.add(photo, pipeline(photo.frame.image, photo.frame.camera))
+    found = {name: (each["box_ap50"], each["distance_error"]) for name, each in evaluation.figures_by_class().items()}
+    for name, values in (found | {"mean": np.mean(list(found.values()), axis=0)}).items():
+        yield name, *(f"{value:.3f}" for value in values)
+    one = bench.model("table", "_drill", name="drill")
+    yield (
+        "training time, against one class",
+        f"{model.info['processor_seconds'] / one.info['processor_seconds']:.1f}",
+        "",
+    )
+
+
+def angles(bench: Bench) -> Iterator[Row]:
+    yield (
+        "Drill, frames turned by",
+        "Box AP50",
+        "Distance error",
+        "Median change of angle",
+        "Time against upright model",
+    )
+    turning = Pipeline(bench.model("table", "_drill_any_angle", name="drill", any_angle=True), min_score=RANKING_SCORE)
+    plain = Pipeline(bench.model("table", "_drill", name="drill"))
+    photos, first, timed = (
+        list(open_dataset(bench.data / "table/test", class_name="drill")),
+        {},
+        Pipeline(turning.models),
+    )
+    for degrees in 0, 45, 90, 180:
+        evaluation, changes, seconds = Evaluation(), [], np.zeros(2)
+        for index, photo in enumerate(photos):
+            turned = turned_photo(photo, math.radians(degrees), mirror_corners=False)
+            evaluation.add(turned, scene := turning(turned.frame.image, turned.frame.camera))
+            for detection, _ in match(turned, scene, 0).hits:
+                angle = math.degrees(detection.angle) - degrees
+                changes.append(abs(math.remainder(angle - first.setdefault(index, angle), 360)))
+            if not degrees:
+                seconds += [
+                    sum(each(photo.frame.image, photo.frame.camera).timings.values()) for each in (timed, plain)
+                ]
+        figures, ratio = evaluation.figures(), "" if degrees else f"{seconds[0] / seconds[1]:.2f}"
+        yield (
+            f"{degrees}°",
+            f"{figures['box_ap50']:.3f}",
+            f"{figures['distance_error']:.3f}",
+            f"{np.median(changes):.1f}°",
+            ratio,
+        )
 
 
 def steps(bench: Bench) -> Iterator[Row]:
     yield "", "Coverage", "Leakage", "Part error", "Street AP50", "Street false alarms", "Street depth error (m)"
-    side, bundled = bench.model("cars_side"), Model.load("car")
+    side, car = bench.model("cars_side"), Model.load("car")
     for label, method in STEPS.items():
         first, second = (
             bench.figures(side, "cars_side/test", 0, method),
-            bench.figures(bundled, "street/test", 40, method),
+            bench.figures(car, "street/test", 40, method),
         )
-        values = [first[name] for name in ("coverage", "leakage", "part_error")]
+        values = [first[f"any_score_{name}"] for name in ("coverage", "leakage", "part_error")]
         values += [second[name] for name in ("box_ap50", "false_alarms", "depth_shape_error_m")]
         yield label.strip(), *(f"{value:.3g}" for value in values)
 
 
-TABLES = {table.__name__: table for table in (sets, car, steps)}
+TABLES = {rows.__name__: rows for rows in (sets, bundled, steps, table, angles)}
 
 
 @click.command(help=__doc__)

@@ -33,9 +33,9 @@ from ism_perception.evaluation.figures import RANKING_SCORE
 from ism_perception.evaluation.shapes import outline_rms
 from ism_perception.ism.boxes import inside
 from ism_perception.loops.boundary import flip_points
-from ism_perception.loops.examples import ViewExamples, learn_landmarks, mark_hidden
-from ism_perception.loops.model import train_outlines
 from ism_perception.training.augmentation import jittered
+from ism_perception.training.outlines.examples import ViewExamples, learn_landmarks, mark_hidden
+from ism_perception.training.outlines.model import train_outlines
 from ism_perception.training.roi import BOX_ERROR
 
 JITTERS = 6

@@ -1,7 +1,7 @@
 """From a frame to a scene: proposals, verification, segmentation, MDL, 3D pose and LOOPS."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -18,7 +18,7 @@ from ism_perception.errors import InputError
 from ism_perception.ism import mdl
 from ism_perception.ism.search import Hypothesis
 from ism_perception.jit.kernels import plain
-from ism_perception.loops.landmarks import find_landmarks
+from ism_perception.loops.landmarks import NO_LANDMARKS, find_landmarks
 from ism_perception.model.detector import Detector
 from ism_perception.model.label_map import LabelMap
 from ism_perception.model.model import Model
@@ -35,6 +35,8 @@ from ism_perception.transfer.channels import RELATIVE_DEPTH
 
 MIN_SCORE = 0.001
 """Nothing less likely than this is reported, whatever `min_score` is."""
+OUTPUTS = frozenset({"parts", "depth", "landmarks"})
+"""What can be left out. 'depth' is both depth images, the cuboids, and the positions of parts and landmarks."""
 
 
 class Pipeline:
@@ -103,6 +105,8 @@ class Pipeline:
         *,
         depth: Array | None = None,
         channels: Sequence[str] | None = None,
+        outputs: Collection[str] = OUTPUTS,
+        exclude: Array | None = None,
     ) -> Scene:
         """Find the objects in one frame.
 
@@ -112,23 +116,30 @@ class Pipeline:
             depth: Measured float32 metres along the optical axis, registered to the image, at any resolution; NaN or
                 0 where unknown. It needs the camera. `Detection.position_source` tells which objects it placed.
             channels: The further channels for this frame, in place of the pipeline's.
+            outputs: Those of `OUTPUTS` to compute. The others are empty, and the rest of the scene is the same.
+            exclude: (H, W) booleans. No time is spent on an object whose box has its centre there.
 
         Returns:
             The detections, and (H, W) images of instances, parts and depth in metres.
         """
         channels = self.channels if channels is None else channels
         self._check_settings(channels)
-        _check_input(image, camera, depth)
+        _check_input(image, camera, depth, exclude)
+        if unknown := set(outputs) - OUTPUTS:
+            raise InputError(f"expected outputs among {sorted(OUTPUTS)}, got {sorted(unknown)}")
         watch, min_log_odds, image = Stopwatch(), _log_odds(self.min_score), plain(image)
         scene = self._label_map.empty_scene(image.shape[0], image.shape[1], channels)
         candidates = []
-        found = self._detector(image, self.min_height, lowest_rival(min_log_odds), watch, voting=self.method.voting)
+        found = self._detector(
+            image, self.min_height, lowest_rival(min_log_odds), watch, voting=self.method.voting, exclude=exclude
+        )
         for kind, hypotheses in found:
             candidates += self._batches.map(partial(self._segment, image, kind.name), hypotheses)
             watch.lap("refinement")
         instances = accept(candidates, min_log_odds, image, scene.instances, use_mdl=self.method.mdl, final=self._final)
         watch.lap("mdl")
-        detections = tuple(self._batches.map(partial(self._describe, image, camera, depth, scene), instances))
+        describe = partial(self._describe, image, camera, depth, outputs, scene)
+        detections = tuple(self._batches.map(describe, instances))
         watch.lap("description")
         return replace(scene, detections=detections, timings=dict(watch.timings))
 
@@ -162,21 +173,33 @@ class Pipeline:
         return self._segmenters[candidate.class_name].segment([first.features], [first.support], self.method)[0]
 
     def _describe(
-        self, image: Array, camera: Camera | None, depth: Array | None, scene: Scene, instances: Sequence[Instance]
+        self,
+        image: Array,
+        camera: Camera | None,
+        depth: Array | None,
+        outputs: Collection[str],
+        scene: Scene,
+        instances: Sequence[Instance],
     ) -> list[Detection]:
         """Transfer of the remaining channels, 3D pose and LOOPS. Instances share no pixel, so threads may share out."""
         size, classes = (image.shape[1], image.shape[0]), [self._classes[each.class_name] for each in instances]
         parts, placements = [], []
         for instance, kind in zip(instances, classes, strict=True):
-            parts.append(compositor.paint_parts(scene, instance, image, self._label_map.first_parts[kind.name]))
+            first_part = self._label_map.first_parts[kind.name]
+            parts.append(compositor.paint_parts(scene, instance, image, first_part) if "parts" in outputs else [])
             compositor.paint_channels(scene, instance, image, self.method)
         for instance, kind in zip(instances, classes, strict=True):
+            if "depth" not in outputs:
+                placements.append(Placement(instance.box, None))
+                continue
             relative_depth = compositor.channel_values(instance, RELATIVE_DEPTH, self.method)
             placements.append(place(kind.metric, instance, relative_depth, camera, size, measured=depth))
             compositor.paint(scene.relative_depth, instance, placements[-1].relative_depth)
             compositor.paint(scene.depth, instance, placements[-1].depth)
         landmarks = [
             find_landmarks(kind.outlines, instance, placement, scene.instances)
+            if "landmarks" in outputs
+            else NO_LANDMARKS
             for instance, kind, placement in zip(instances, classes, placements, strict=True)
         ]
         return list(map(partial(self._detection, size), instances, parts, placements, landmarks))
@@ -190,7 +213,7 @@ class Pipeline:
         landmarks: Landmarks,
     ) -> Detection:
         descriptive_class = None
-        if description := self._descriptions.get(instance.class_name):
+        if (description := self._descriptions.get(instance.class_name)) and len(landmarks.points):
             landmarks, descriptive_class = description.apply(landmarks)
         pixels = np.array([pixel for _, pixel in parts], np.int64).reshape(-1, 2)
         positions = placement.positions(pixels, pixels)
@@ -223,7 +246,7 @@ class Pipeline:
                 accept([candidate], -1, image, scene.instances, use_mdl=False, final=self._final)
                 mdl.won_share(segmentation.crop.figure, segmentation.crop.window, scene.parts)
                 instance = Instance(id=1, class_name=name, score=1, segmentation=segmentation, box=box, mask=mask)
-                self._describe(image, camera, np.ones((96, 96), np.float32), scene, [instance])
+                self._describe(image, camera, np.ones((96, 96), np.float32), OUTPUTS, scene, [instance])
 
     def _check_settings(self, channels: Sequence[str]) -> None:
         if not 0 <= self.min_score <= 1:
@@ -239,7 +262,7 @@ def _log_odds(score: float) -> float:
     return math.log(score / (1 - score)) if score < 1 else math.inf
 
 
-def _check_input(image: Array, camera: Camera | None, depth: Array | None) -> None:
+def _check_input(image: Array, camera: Camera | None, depth: Array | None, exclude: Array | None) -> None:
     if not (isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] == (3,)):
         arrived = f"{image.dtype} {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
         raise InputError(f"expected an image as a uint8 (height, width, 3) BGR array, got {arrived}")
@@ -249,6 +272,8 @@ def _check_input(image: Array, camera: Camera | None, depth: Array | None) -> No
             f"expected an image of the calibration's size {camera.size}, got {image.shape[1::-1]}; "
             "use the camera's own calibration"
         )
+    if exclude is not None and np.shape(exclude) != image.shape[:2]:
+        raise InputError(f"expected a mask to exclude of the image's shape {image.shape[:2]}, got {np.shape(exclude)}")
     if depth is not None:
         check_depth(depth, (image.shape[1], image.shape[0]))
         if camera is None:

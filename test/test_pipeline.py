@@ -77,6 +77,42 @@ def test_the_images_and_the_detections_agree(car, photos):
         assert all((scene.parts[region(part.box)] == part.value).any() for part in detection.parts)
 
 
+@pytest.mark.parametrize("output", ["parts", "depth", "landmarks"])
+def test_an_output_alone_is_what_it_is_among_all(pipeline, photos, output):
+    frame = photos[0].frame
+    whole, alone = pipeline(frame.image, frame.camera), pipeline(frame.image, frame.camera, outputs=[output])
+    assert [(each.box, each.score) for each in alone.detections] == [
+        (each.box, each.score) for each in whole.detections
+    ]
+    assert np.array_equal(alone.parts, whole.parts) == alone.parts.any() == (output == "parts")
+    assert np.array_equal(alone.depth, whole.depth, equal_nan=True) == (output == "depth")
+    for found, expected in zip(alone.detections, whole.detections, strict=True):
+        assert np.array_equal(found.outline, expected.outline) == bool(len(found.outline)) == (output == "landmarks")
+        assert (found.position is not None) == (output == "depth")
+
+
+def test_objects_in_an_excluded_region_are_left_out(pipeline, photos):
+    image = photos[0].frame.image
+    first, *others = pipeline(image).detections
+    exclude = np.zeros(image.shape[:2], bool)
+    exclude[region(first.box)] = True
+    boxes = [each.box for each in pipeline(image, exclude=exclude).detections]
+    assert first.box not in boxes
+    assert {each.box for each in others if not exclude[region(each.box)].any()} <= set(boxes)
+    with pytest.raises(InputError, match="image's shape"):
+        pipeline(image, exclude=exclude[1:])
+
+
+def test_classes_of_one_model_share_its_search_and_an_object_gets_one(car, photos):
+    apart, together = Pipeline([car, Model.load("truck")]), Pipeline(Model.load("traffic").select(["car", "truck"]))
+    assert [len(group) for _, group in apart._detector._stages] == [1]
+    for photo in photos[:2]:
+        found, expected = (each(photo.frame.image).detections for each in (apart, together))
+        assert (
+            [(each.class_name, each.box) for each in found] == [(each.class_name, each.box) for each in expected] != []
+        )
+
+
 def test_nothing_metric_is_invented_without_a_camera(pipeline, photos):
     scene = pipeline(photos[0].frame.image)
     assert np.isnan(scene.depth).all()

@@ -11,6 +11,11 @@ from ism_perception.pose.placement import Placement
 from ism_perception.segmentation.instances import Instance
 from ism_perception.segmentation.regions import nearest_pixels
 
+NO_LANDMARKS = Landmarks(
+    points=np.empty((0, 2), np.float32), confidences=np.empty(0, np.float32), visible=np.empty(0, bool), names=()
+)
+"""Of a detection for which none were asked for."""
+
 _REACH = 0.02  # A landmark takes its depth from the object's nearest pixel within this share of its box.
 
 

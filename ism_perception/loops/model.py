@@ -1,29 +1,24 @@
-"""The outline model: learning it, and localising it in an ROI crop."""
+"""The outline model, and localising it in an ROI crop."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from ism_perception.annotation import AnnotatedObject
 from ism_perception.core.arrays import Array
 from ism_perception.core.roi import RoiCrop
 from ism_perception.core.scene import Landmarks
 from ism_perception.errors import InputError
 from ism_perception.jit.kernels import expect, kernel, times
 from ism_perception.loops.boundary import find_boundary, flip_points, zoom_of
-from ism_perception.loops.detectors import Detectors, train_detectors
-from ism_perception.loops.examples import ViewExamples, learn_landmarks
+from ism_perception.loops.detectors import Detectors
 from ism_perception.loops.inference import Weights, choose_candidates, refine
-from ism_perception.loops.shape import Shape, fit_shape
+from ism_perception.loops.shape import Shape
 
 WEIGHTS = Weights()
 HIDDEN = 0.08
 """A landmark with less confidence has found nothing that looks like it, and counts as hidden."""
-MAX_CROPS = 600
-"""For each view."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,7 +44,7 @@ class OutlineModel:
 
     def localize(self, crop: RoiCrop, image_size: tuple[int, int]) -> Landmarks:
         """The outline of an ROI crop's object, as points of the image, whose (width, height) is `image_size`."""
-        window, pooled = crop.window, _pooled(crop)
+        window, pooled = crop.window, chooser_features(crop)
         expect(self.chooser[:0], np.float32, (0, len(pooled)), "the view chooser")
         view, side = divmod(int(times(self.chooser, pooled).argmax()), 2)
         flipped = window.mirrored if self.symmetric[view] else bool(side)
@@ -85,59 +80,8 @@ def _judge(points: Array, scores: Array, anchors: Array, found: bool, width: int
     return confidences, visible
 
 
-def train_outlines(
-    objects: Sequence[AnnotatedObject], crops: Sequence[tuple[int, RoiCrop]], *, seed: int
-) -> OutlineModel:
-    """Learn from the objects' masks, and from ROI crops of them, each given with its object's index."""
-    rng = np.random.default_rng(seed)
-    views = learn_landmarks(objects, crops, rng)
-    shapes, detectors, pooled, choices = [], [], [], []
-    for number, view in enumerate(views):
-        shown, flipped, landmarks = _place_landmarks(view, crops, rng)
-        stretch = np.median([abs(landmarks.window.step[0] / landmarks.window.step[1]) for landmarks in shown])
-        shape = fit_shape(landmarks, len(set(view.objects)), float(stretch))
-        boundaries = [
-            find_boundary(landmarks, side, shape.mean) for landmarks, side in zip(shown, flipped, strict=True)
-        ]
-        shapes.append(shape)
-        detectors.append(train_detectors(boundaries, flipped, landmarks, rng))
-        pooled += [_pooled(landmarks) for landmarks in shown]
-        choices += list(2 * number + (flipped & (not view.symmetric)))
-    return OutlineModel(
-        shapes=tuple(shapes),
-        detectors=tuple(detectors),
-        symmetric=tuple(view.symmetric for view in views),
-        chooser=_fit_chooser(np.array(pooled), np.eye(2 * len(views))[choices]),
-    )
-
-
-def _place_landmarks(
-    view: ViewExamples, crops: Sequence[tuple[int, RoiCrop]], rng: np.random.Generator
-) -> tuple[list[RoiCrop], Array, Array]:
-    """ROI crops of a view's objects, (M,) whether each has to be flipped, and their (M, N, 2) landmarks once it is."""
-    pairs = [(row, crop) for index, crop in crops for row in np.flatnonzero(view.objects == index)]
-    shown, flipped, landmarks = [], [], []
-    for k in rng.permutation(len(pairs))[:MAX_CROPS]:
-        row, crop = pairs[k]
-        points = crop.window.from_image(view.landmarks[row])
-        shown.append(crop)
-        flipped.append(view.mirrored[row] != crop.window.mirrored)
-        landmarks.append(flip_points(points, crop.window.width) if flipped[-1] else points)
-    return shown, np.array(flipped), np.array(landmarks)
-
-
-def _pooled(crop: RoiCrop) -> Array:
+def chooser_features(crop: RoiCrop) -> Array:
     """What a view is chosen by: the proportions, a thumbnail of the figure, the summary, and a constant."""
     dx, dy = crop.window.step
     thumbnail = cv2.resize(crop.figure, (12, 12)).ravel()
     return np.concatenate([[math.log(abs(dx / dy))], thumbnail, crop.summary, [1]], dtype=np.float32)
-
-
-def _fit_chooser(pooled: Array, targets: Array) -> Array:
-    """Ridge regression, in which the proportions, the thumbnail and the summary each have an equal say."""
-    from sklearn.linear_model import Ridge
-
-    groups = np.split(pooled[:, :-1].astype(np.float64), [1, 1 + 12 * 12], axis=1)
-    scale = np.concatenate([np.full(group.shape[1], np.sqrt(group.var(0).sum()) + 1e-3) for group in groups])
-    ridge = Ridge(alpha=0.01 * len(pooled)).fit(pooled[:, :-1] / scale, targets)
-    return np.c_[ridge.coef_ / scale, ridge.intercept_].astype(np.float32, order="C")

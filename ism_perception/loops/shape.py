@@ -8,8 +8,8 @@ import numpy as np
 from ism_perception.core.arrays import Array
 from ism_perception.errors import InputError
 from ism_perception.jit.kernels import expect
-from ism_perception.loops.pruning import MAX_LANDMARKS
 
+MAX_LANDMARKS = 80
 MAX_MODES = 24
 BENDS = ((0.1, 3.0), (0.02, 2.5))
 """Deformations that no example has to show, as (share of the landmarks that move together, deviation in pixels)."""
@@ -81,14 +81,3 @@ class Shape:
                 break
         edges = np.array(pairs)
         return edges, np.linalg.inv(offsets[edges[:, 0], edges[:, 1]]).astype(np.float32)
-
-
-def fit_shape(landmarks: Array, objects: int, stretch: float) -> Shape:
-    """The Gaussian of (M, N, 2) landmarks, which show `objects` different objects.
-
-    It keeps far fewer modes than objects: the rest would be noise, and would let single outlines be rebuilt.
-    """
-    mean = landmarks.mean(0)
-    _, lengths, directions = np.linalg.svd((landmarks - mean).reshape(len(landmarks), -1), full_matrices=False)
-    modes = (lengths[:, None] * directions)[: min(MAX_MODES, objects // 3)] / np.sqrt(len(landmarks))
-    return Shape(mean=mean.astype(np.float32), modes=modes.astype(np.float32), stretch=stretch)

@@ -54,13 +54,22 @@ class Detector:
         ]
 
     def __call__(
-        self, image: Array, min_height: float | None, min_log_odds: float, watch: Stopwatch, *, voting: bool = True
+        self,
+        image: Array,
+        min_height: float | None,
+        min_log_odds: float,
+        watch: Stopwatch,
+        *,
+        voting: bool = True,
+        exclude: Array | None = None,
     ) -> Iterator[tuple[ObjectClass, list[Hypothesis]]]:
         """Each class that has hypotheses which pass both verifiers, with them."""
         for propose, group in self._stages:
             requests = [shared.request(min_height, min_log_odds) for shared in group]
             found = propose(image, requests, watch, voting=voting)
             for shared, request, proposals in zip(group, requests, found, strict=True):
+                if exclude is not None:
+                    proposals = [each for each in proposals if not _is_excluded(each.box, exclude)]
                 verify = partial(shared.model.verifier, shared.crop_features, image, request.wanted)
                 verified = self._batches.map(verify, proposals)
                 likely = suppressed([each for each in verified if each.log_odds >= min_log_odds], _NMS_IOU)
@@ -74,6 +83,11 @@ class Detector:
         for propose, group in self._stages:
             for shared, hypothesis in zip(group, propose.warm_up(image), strict=True):
                 shared.model.verifier(shared.crop_features, image, shared.request(None, 0).wanted, [hypothesis])
+
+
+def _is_excluded(box: Array, exclude: Array) -> bool:
+    x, y = ((box[:2] + box[2:]) / 2).astype(int).clip(0, np.subtract(exclude.shape[::-1], 1))
+    return bool(exclude[y, x])
 
 
 def _can_join(shared: _SharedSearch, model: Model) -> bool:

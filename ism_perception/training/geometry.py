@@ -9,8 +9,7 @@ from ism_perception.core.arrays import Array
 from ism_perception.core.roi import RoiCrop
 from ism_perception.core.scene import Cuboid
 from ism_perception.ism.boxes import inside
-from ism_perception.loops.examples import mark_hidden
-from ism_perception.loops.model import OutlineModel, train_outlines
+from ism_perception.loops.model import OutlineModel
 from ism_perception.pose.model import MetricModel, cut_sides
 from ism_perception.pose.surface import rough_centre
 from ism_perception.segmentation.method import Method
@@ -18,6 +17,8 @@ from ism_perception.segmentation.segmenter import Segmenter
 from ism_perception.training.augmentation import CUTS, jittered
 from ism_perception.training.context import TrainingContext
 from ism_perception.training.metric import Example, StatedSize, train_metric
+from ism_perception.training.outlines.examples import mark_hidden
+from ism_perception.training.outlines.model import train_outlines
 from ism_perception.training.photometric import relit
 from ism_perception.training.roi import BOX_ERROR
 from ism_perception.training.warping import size_of, warp

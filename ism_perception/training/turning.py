@@ -126,14 +126,20 @@ def _turned(photo: AnnotatedImage, angle: float, kept: Sequence[bool]) -> Annota
         photo = replace(
             photo, objects=tuple(obj for obj, keep in zip(photo.objects, kept, strict=True) if keep), ignore=ignore
         )
-    if not angle:
-        return photo
-    linear, whole = rotation(-angle), np.array(photo.frame.image.shape[1::-1])
-    size = np.ceil(abs(linear) @ whole).astype(int)
-    matrix = affine(linear, (size - linear @ whole) / 2)
-    upright, camera = warp(photo, matrix, (int(size[0]), int(size[1]))), photo.frame.camera
-    if camera is not None:  # It is the same camera, rolled.
+    # The corners of a turned copy are filled with mirror images, which may show objects.
+    return replace(turned_photo(photo, -angle, mirror_corners=True), exhaustive=False) if angle else photo
+
+
+def turned_photo(photo: AnnotatedImage, angle: float, *, mirror_corners: bool) -> AnnotatedImage:
+    """The whole photo turned anticlockwise by `angle` radians, as by rolling its camera. Corners are else black."""
+    linear, whole = rotation(angle), np.array(photo.frame.image.shape[1::-1])
+    width, height = np.ceil(abs(linear) @ whole - 1e-6).astype(int).tolist()
+    matrix = affine(linear, ((width, height) - linear @ whole) / 2)
+    turned, camera = warp(photo, matrix, (width, height)), photo.frame.camera
+    if camera is not None:
         cx, cy = matrix @ (camera.cx + 0.5, camera.cy + 0.5, 1) - 0.5
-        camera = replace(camera, cx=cx, cy=cy, size=tuple(size.tolist()), mounting=None)
-    # Its corners are filled with mirror images, which may show objects.
-    return replace(upright, frame=replace(upright.frame, camera=camera), exhaustive=False)
+        camera = replace(camera, cx=cx, cy=cy, size=(width, height), mounting=None)
+    image = turned.frame.image
+    if not mirror_corners:
+        image = image * cv2.warpAffine(np.ones(whole[::-1], np.uint8), matrix, (width, height))[..., None]
+    return replace(turned, frame=replace(turned.frame, image=image, camera=camera))

@@ -57,11 +57,12 @@ def warp_object(
         return None
     local, shape = _shifted(matrix, obj.box[:2], (x0, y0)), (x1 - x0, y1 - y0)
     moved: dict[str, LabelSets | Array] = {}
+    mirrored = np.linalg.det(matrix[:, :2]) < 0
     for name, channel in obj.channels.items() if channels else ():
         if isinstance(channel, LabelSets):
-            sets = _mirror_sides(channel.sets) if matrix[0, 0] < 0 else channel.sets
+            sets = _mirror_sides(channel.sets) if mirrored else channel.sets
             moved[name] = LabelSets(_sample(channel.values, local, shape, 255), sets)
-        elif matrix[0, 0] > 0 or channel.ndim == 2:  # What a mirror does to a user's own vectors is not known.
+        elif not mirrored or channel.ndim == 2:  # What a mirror does to a user's own vectors is not known.
             moved[name] = _sample(channel, local, shape, np.nan)
         elif name == NORMALS:
             moved[name] = _sample(channel, local, shape, np.nan) * np.array([-1, 1, 1], np.float32)

@@ -3,7 +3,7 @@ import pytest
 from creatures import creature
 
 from ism_perception.loops.contours import resample, trace
-from ism_perception.loops.correspondence import best_shifts, correspond, take
+from ism_perception.training.outlines.correspondence import best_shifts, correspond, take
 
 
 def test_the_best_shift_minimises_the_papers_cost():

@@ -7,7 +7,7 @@ from creatures import ring
 from ism_perception.errors import InputError
 from ism_perception.loops.boundary import POINTS, Boundary
 from ism_perception.loops.contours import local_shape
-from ism_perception.loops.detectors import train_detectors
+from ism_perception.training.outlines.detectors import train_detectors
 
 PLACES = np.arange(0, POINTS, POINTS // 16)
 

@@ -5,7 +5,7 @@ from creatures import annotated, creature, training_set
 
 from ism_perception.annotation import AnnotatedImage
 from ism_perception.core.frame import Frame
-from ism_perception.loops.examples import learn_landmarks, mark_hidden
+from ism_perception.training.outlines.examples import learn_landmarks, mark_hidden
 
 
 def test_objects_behind_others_or_cut_off_are_marked():

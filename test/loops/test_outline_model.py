@@ -7,8 +7,9 @@ from creatures import SIZE, annotated, creature, crop, ring, training_set, witho
 
 from ism_perception.errors import InputError
 from ism_perception.evaluation.shapes import outline_rms
-from ism_perception.loops.model import OutlineModel, train_outlines
+from ism_perception.loops.model import OutlineModel
 from ism_perception.model import model_file
+from ism_perception.training.outlines.model import train_outlines
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ import numpy as np
 from creatures import creature, ring
 
 from ism_perception.loops.contours import resample, trace
-from ism_perception.loops.views import group_by_view
+from ism_perception.training.outlines.views import group_by_view
 
 
 def normalised(contours):

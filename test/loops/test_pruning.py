@@ -2,7 +2,7 @@ import numpy as np
 from creatures import ring
 
 from ism_perception.loops.contours import resample
-from ism_perception.loops.pruning import FEWEST_LANDMARKS, MAX_LANDMARKS, prune
+from ism_perception.training.outlines.pruning import FEWEST_LANDMARKS, MAX_LANDMARKS, prune
 
 PLACES = np.arange(0, 512, 2)[None]
 

@@ -5,7 +5,7 @@ import pytest
 from creatures import ring
 
 from ism_perception.errors import InputError
-from ism_perception.loops.shape import fit_shape
+from ism_perception.training.outlines.model import fit_shape
 
 
 def test_a_planted_mode_is_found():

@@ -4,9 +4,9 @@ import numpy as np
 
 from ism_perception.core.arrays import Array
 from ism_perception.jit.kernels import kernel
+from ism_perception.loops.shape import MAX_LANDMARKS
 
 FEWEST_LANDMARKS = 32
-MAX_LANDMARKS = 80
 TOLERANCE = 0.004
 """The rms distance of an outline from a segment, in box diagonals, beyond which a landmark is needed."""
 

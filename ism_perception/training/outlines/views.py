@@ -6,7 +6,7 @@ import numpy as np
 
 from ism_perception.core.arrays import Array
 from ism_perception.loops.contours import mirror
-from ism_perception.loops.correspondence import best_shifts, take
+from ism_perception.training.outlines.correspondence import best_shifts, take
 
 FEWEST_EXAMPLES = 20
 """No view is split off with fewer outlines than this."""

@@ -10,9 +10,9 @@ from ism_perception.annotation import AnnotatedImage, AnnotatedObject
 from ism_perception.core.arrays import Array, outer_contour, region
 from ism_perception.core.roi import RoiCrop
 from ism_perception.loops.contours import resample
-from ism_perception.loops.correspondence import correspond, take
-from ism_perception.loops.pruning import prune
-from ism_perception.loops.views import group_by_view
+from ism_perception.training.outlines.correspondence import correspond, take
+from ism_perception.training.outlines.pruning import prune
+from ism_perception.training.outlines.views import group_by_view
 
 OUTLINE_POINTS = 512
 MAX_OBJECTS = 300

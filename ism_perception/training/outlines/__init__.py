@@ -1,0 +1,1 @@
+"""Learns LOOPS: corresponded landmarks, views, shape models and landmark detectors."""

@@ -60,7 +60,7 @@ class ProposalStage:
         found = []
         for k, (search, request) in enumerate(zip(self._searches, requests, strict=True)):
             votes = [
-                vote(self._extractor, search.codebook, level, maps[k])
+                vote(self._extractor, search.codebook, level, maps[k], search.min_density)
                 for level, maps in zip(levels, projected, strict=True)
             ]
             watch.lap("voting")

@@ -20,8 +20,9 @@ from ism_perception.ism.voting import Features, cast_votes
 from ism_perception.jit.kernels import kernel
 from ism_perception.nn.mlp import MLP
 
+MIN_DENSITY = 0.008
+
 _MIN_PRIOR = 1 / (1 + math.exp(2))  # Features that are less likely to lie on an object cast no votes.
-_MIN_DENSITY = 0.008
 _GRID = 6
 _CONTEXT = 0.1  # The verifier also sees this share of the box's sides around it.
 _NMS_IOU = 0.65
@@ -95,9 +96,13 @@ class Search:
     codebook: Codebook
     verifier: MLP
     """From `LevelVotes.evidence` to each class's log-odds against background, and the correction of each side."""
+    min_density: float = MIN_DENSITY
+    """The votes for each cell of an object's area that a mode needs (eq. 2)."""
 
     def __post_init__(self) -> None:
         self.verifier.check(inputs=_GRID**2 * self.codebook.projection.outputs + _GEOMETRY)
+        if self.min_density < MIN_DENSITY / 100:
+            raise InputError(f"expected a least density of {MIN_DENSITY / 100} or more, got {self.min_density}")
         if self.class_count < 1:
             raise InputError(f"expected a verifier of at least 5 outputs, got {self.verifier.outputs}")
 
@@ -130,7 +135,9 @@ class Search:
         return suppressed(found, _NMS_IOU)
 
 
-def vote(extractor: Extractor, codebook: Codebook, level: Level, projected: Array) -> LevelVotes:
+def vote(
+    extractor: Extractor, codebook: Codebook, level: Level, projected: Array, min_density: float = MIN_DENSITY
+) -> LevelVotes:
     """Let the features of `level` vote. `projected` is the output of the codebook's projection at each cell."""
     cells = _cells(projected)
     if (interest := extractor.interest_points(level.image)) is None:
@@ -139,7 +146,7 @@ def vote(extractor: Extractor, codebook: Codebook, level: Level, projected: Arra
         described = _cells(codebook.projection(interest[1])[None])[0]
         features = Features(interest[0], described[:, :-1].copy(), described[:, -1].copy())
     space = VotingSpace(cast_votes(features, codebook), level.image.shape[1], level.image.shape[0])
-    poses = space.modes(_MIN_DENSITY)[0]
+    poses = space.modes(min_density)[0]
     if codebook.occurrences.angles is None:
         return LevelVotes(level, cells, space, poses)
     indices, angles = space.angles(poses, codebook.occurrences.angles)

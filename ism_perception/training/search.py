@@ -12,7 +12,7 @@ from ism_perception.features.pyramid import OCTAVE
 from ism_perception.features.sampling import cell_points
 from ism_perception.ism.boxes import inside
 from ism_perception.ism.codebook import Codebook
-from ism_perception.ism.search import LevelVotes, Search, vote
+from ism_perception.ism.search import MIN_DENSITY, LevelVotes, Search, vote
 from ism_perception.nn.bfloat16 import unpack
 from ism_perception.nn.fitting import UNKNOWN, Samples, fit, log_odds_of
 from ism_perception.nn.mlp import MLP
@@ -48,8 +48,16 @@ def train_search(
 ) -> tuple[Search, list[list[LevelVotes]]]:
     """The search, and what it votes in each sample. Its projection also learns a `teacher`'s answers for each cell."""
     codebook = _train_codebook(training, search_samples, _train_projection(training, search_samples, teacher))
-    pyramid_votes = _votes(training, search_samples, codebook)
-    return Search(codebook=codebook, verifier=_train_verifier(training, search_samples, pyramid_votes)), pyramid_votes
+    return train_first_verifier(training, search_samples, codebook, MIN_DENSITY)
+
+
+def train_first_verifier(
+    training: TrainingContext, search_samples: Sequence[SearchSample], codebook: Codebook, min_density: float
+) -> tuple[Search, list[list[LevelVotes]]]:
+    """`train_search` for a codebook that is already learned."""
+    pyramid_votes = _votes(training, search_samples, codebook, min_density)
+    verifier = _train_verifier(training, search_samples, pyramid_votes)
+    return Search(codebook=codebook, verifier=verifier, min_density=min_density), pyramid_votes
 
 
 def _train_projection(training: TrainingContext, search_samples: Sequence[SearchSample], teacher: MLP | None) -> MLP:
@@ -150,7 +158,7 @@ def _train_codebook(training: TrainingContext, search_samples: Sequence[SearchSa
 
 
 def _votes(
-    training: TrainingContext, search_samples: Sequence[SearchSample], codebook: Codebook
+    training: TrainingContext, search_samples: Sequence[SearchSample], codebook: Codebook, min_density: float
 ) -> list[list[LevelVotes]]:
     return [
         [
@@ -159,6 +167,7 @@ def _votes(
                 codebook,
                 level,
                 codebook.projection(sample.columns(k)).reshape(*sample.maps[k][STRIDE].shape[:2], -1),
+                min_density,
             )
             for k, level in enumerate(sample.levels)
         ]

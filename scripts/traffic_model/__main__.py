@@ -29,9 +29,9 @@ from scripts.traffic_model import last_stage, terms
 from scripts.traffic_model.car.sets import training_sets
 from scripts.traffic_model.classes import MIN_SIZE, car_class, other_class
 from scripts.traffic_model.crops import CROP, make_crops
-from scripts.traffic_model.search import rendered_photos, traffic_context, traffic_search
+from scripts.traffic_model.search import rendered_photos, traffic_context, traffic_search, with_weak_modes
 
-HEADROOM = 2.0
+HEADROOM = 1.0
 PRIORS = {"car": 0.8, "truck": -1.2}
 """Added to the logits. Training draws rare classes more often than they occur, and a van would pass for a truck."""
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -58,7 +58,9 @@ def main(tuned: Path, photos: Path, data: Path, cache: Path) -> None:
     train, car_sets = list(split("train", TRAFFIC_CLASSES)), training_sets(data, cache / "car_sets")
     first = cached(cache / "first_backbone.zst", Backbone, partial(quantised, tuned / "model.safetensors", photos))
     traffic = traffic_context(first, train, 1)
-    search = cached(cache / "search.zst", Search, partial(traffic_search, first, tuned / "heads.safetensors", train))
+    first_search = cached(
+        cache / "search.zst", Search, partial(traffic_search, first, tuned / "heads.safetensors", train)
+    )
     weights = cache / "model.safetensors"
 
     def tuned_verifier() -> Verifier:
@@ -67,8 +69,8 @@ def main(tuned: Path, photos: Path, data: Path, cache: Path) -> None:
             traffic_context(first, train + rendered_photos(car_sets["rendered"]), 1),
         )
         network = last_stage.LastStage(state, len(TRAFFIC_CLASSES))
-        last_stage.tune(network, first, make_crops(training, search, 700_000), 13_000, 1.5e-3)
-        last_stage.tune(network, first, make_crops(training, search, 260_000, mining=True), 4000, 6e-4)
+        last_stage.tune(network, first, make_crops(training, first_search, 700_000), 13_000, 1.5e-3)
+        last_stage.tune(network, first, make_crops(training, first_search, 260_000, mining=True), 4000, 6e-4)
         save_file(state | network.weights(), weights)
         return Verifier(size=CROP, network=network.verifier(quantised(weights, photos)), calibration=(0, 1, 0))
 
@@ -76,8 +78,10 @@ def main(tuned: Path, photos: Path, data: Path, cache: Path) -> None:
     offsets = np.r_[[PRIORS.get(name, 0) for name in TRAFFIC_CLASSES], np.zeros(4)]
     verifier = replace(verifier, network=verifier.network.followed_by(np.eye(len(offsets)), offsets), headroom=HEADROOM)
     extractor = LearnedFeatures(cached(cache / "backbone.zst", Backbone, partial(quantised, weights, photos)))
+    search = cached(cache / "final_search.zst", Search, partial(with_weak_modes, first_search, first, train))
     validation: list[AnnotatedImage] = list(split("validation", TRAFFIC_CLASSES))
-    trials = [(photo, 40.0, float(MIN_SIZE)) for photo in validation]
+    empty = [photo for photo in validation if not photo.objects]  # Most frames show no object, and these should say so.
+    trials = [(photo, 40.0, float(MIN_SIZE)) for photo in validation + 6 * empty]
     verifier = calibrated(replace(traffic, extractor=extractor), search, verifier, trials)
     classes = []
     for name in TRAFFIC_CLASSES:

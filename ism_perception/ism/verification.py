@@ -21,6 +21,7 @@ from ism_perception.nn.mlp import MLP
 ANGLE_UNIT = math.radians(10)
 
 _CONFIDENT_GAIN = 3.0
+_EVERYDAY_THRESHOLD = 2.0
 
 VerifierFeatures = Callable[[Array, Array, Array | None], Array]
 """From an image, (N, 4) boxes in it and their angles, if any, to the rows of evidence that a `Verifier` weighs."""
@@ -68,10 +69,11 @@ class Verifier:
         log_odds = np.minimum(log_odds, self._ceiling(searched))
         boxes, angles = self._corrected(boxes, angles, evidence, answers, image)
         if self.everyday is not None:
-            limits = self.everyday(
+            margins = self.everyday(
                 np.ascontiguousarray(crop_features(image, boxes, angles)[:, -self.everyday.inputs :])
             )
-            log_odds = -np.logaddexp(-log_odds, -limits[np.arange(len(classes)), classes])
+            chosen = np.arange(len(classes)), classes
+            log_odds = np.minimum(log_odds, _everyday_cap(votes[chosen], margins[chosen]))
         turns = [None] * len(boxes) if angles is None else angles.tolist()
         return [
             replace(hypothesis, box=boxes[k], angle=turns[k], log_odds=log_odds.item(k), class_index=classes.item(k))
@@ -103,6 +105,11 @@ class Verifier:
 
     def _ceiling(self, searched: Array) -> Array:
         return np.maximum(searched + self.headroom, _CONFIDENT_GAIN * (searched + self.headroom))
+
+
+def _everyday_cap(searched: Array, against_everyday: Array) -> Array:
+    """The search and the linear head have both met everyday things. They count together, unless the head is sure."""
+    return np.maximum(searched + against_everyday / 2, against_everyday - 1) - _EVERYDAY_THRESHOLD
 
 
 def verifier_features(extractor: Extractor, size: tuple[int, int]) -> VerifierFeatures:

@@ -31,7 +31,6 @@ _SAME_THING = 0.7  # A kind of thing is the class itself if its crops are this s
 _RUNNER_UP = 0.93  # and at least this share as like it as the nearest kind is.
 _REGULARISATION = 0.001
 _NO_LIMIT = 20.0
-_LENIENCY = 0.3  # log-odds, since new instances of a class are less like its few examples than those are
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -108,7 +107,7 @@ class Everyday:
             )
             regression.fit(codes, np.arange(len(codes)) < len(examples))
             weights.append(self.bank.basis @ regression.coef_[0])
-            biases.append(regression.intercept_[0] + _LENIENCY - self.bank.mean @ weights[-1])
+            biases.append(regression.intercept_[0] - self.bank.mean @ weights[-1])
         return MLP((np.array(weights, np.float32).T.copy(),), (np.array(biases, np.float32),))
 
 

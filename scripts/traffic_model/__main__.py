@@ -81,7 +81,7 @@ def main(tuned: Path, photos: Path, data: Path, cache: Path) -> None:
     search = cached(cache / "final_search.zst", Search, partial(with_weak_modes, first_search, first, train))
     validation: list[AnnotatedImage] = list(split("validation", TRAFFIC_CLASSES))
     empty = [photo for photo in validation if not photo.objects]  # Most frames show no object, and these should say so.
-    trials = [(photo, 40.0, float(MIN_SIZE)) for photo in validation + 6 * empty]
+    trials = [(photo, 40.0, float(MIN_SIZE)) for photo in validation + 2 * empty]
     verifier = calibrated(replace(traffic, extractor=extractor), search, verifier, trials)
     classes = []
     for name in TRAFFIC_CLASSES:

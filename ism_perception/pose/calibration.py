@@ -29,7 +29,7 @@ MAX_SPEED_DEVIATION = 0.25
 # large; the road's direction; the cars' mean acceleration; the metres of shadow in the masks; and the mean body.
 _CAMERA, _MARGIN, _DIRECTION, _ACCELERATION = slice(0, 4), 4, 5, 6
 _SHADOWS, _FLEET = slice(7, 10), slice(10, None)
-_DEVIATIONS = 0.7, 2, 1, 0.05, 0.3, 100, 0.3, 0.05, 0.05, 0.05
+_DEVIATIONS = 0.7, 2, 1, 0.03, 0.15, 100, 0.15, 0.05, 0.05, 0.05
 """Their prior standard deviations, up to the mean body."""
 _FLEET_DEVIATION = 0.4
 """How far the mean body on one road is from the usual one, as a share of how far single cars are."""

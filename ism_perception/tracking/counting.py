@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ism_perception.core.arrays import Array, Box
+from ism_perception.core.arrays import Array, Box, box_ious
 from ism_perception.core.camera import Camera
 from ism_perception.core.scene import Detection
 from ism_perception.drawing import crop_around
@@ -30,6 +30,10 @@ _MIN_TRAVEL = 0.25
 _SPEED_SPAN = 1.5
 """Seconds before and after a crossing, whose looks give its speed."""
 _LOOK_PERIOD = 0.06
+_MIN_PRESENCE, _MANY_FRAMES = 0.4, 15
+"""A track that is in a smaller share of the frames of its life, and not in many, is a string of false alarms."""
+_TWIN_DELAY, _TWIN_IOU = 0.3, 0.5
+"""Two tracks that cross within these seconds, with boxes that overlap so far, are one vehicle under two classes."""
 _LINGER = 0.5
 """Seconds for which a moving vehicle that is unseen still occupies its area."""
 
@@ -94,6 +98,9 @@ class _Passage:
 class _Vehicle:
     track: int
     first: Box
+    first_frame: int
+    last_frame: int = 0
+    scores: float = 0.0
     looks: deque[_Look] = field(default_factory=lambda: deque(maxlen=round(2 * _SPEED_SPAN / _LOOK_PERIOD)))
     classes: Counter[str] = field(default_factory=Counter)
     passages: dict[str, _Passage] = field(default_factory=dict)
@@ -107,6 +114,10 @@ class _Vehicle:
     @property
     def class_name(self) -> str:
         return self.classes.most_common(1)[0][0]
+
+    @property
+    def is_real(self) -> bool:
+        return self.classes.total() >= min(_MIN_PRESENCE * (self.last_frame - self.first_frame + 1), _MANY_FRAMES)
 
     @property
     def stands(self) -> bool:
@@ -152,7 +163,7 @@ class TrafficCounter:
         self._size: tuple[int, int] | None = None
         self._reported = dict.fromkeys(zones.lines, 0)
         self._vehicles: dict[int, _Vehicle] = {}
-        self._clock = Clock()
+        self._clock, self._frame = Clock(), 0
         self._camera: Camera | None = None
 
     @property
@@ -194,11 +205,13 @@ class TrafficCounter:
         broken = self._clock.stamp is not None and not 0 <= stamp - self._clock.stamp <= LONGEST_GAP
         events = self.finish() if broken else []
         now, self._camera = self._clock.advance(stamp), camera
+        self._frame += 1
         for found in detections:
             if found.track_id:
                 speed = None if found.velocity is None else math.hypot(*found.velocity)
                 vehicle = self._follow(found.track_id, _Look(now, stamp, found.box, found.cut_off, speed))
                 vehicle.classes[found.class_name] += 1
+                vehicle.last_frame, vehicle.scores = self._frame, vehicle.scores + found.score
                 if image is not None:
                     vehicle.see_plate(found, image)
         for track, vehicle in list(self._vehicles.items()):
@@ -214,12 +227,12 @@ class TrafficCounter:
         return sorted(events, key=lambda event: event.time)
 
     def _is_wanted(self, vehicle: _Vehicle) -> bool:
-        return self._classes is None or vehicle.class_name in self._classes
+        return vehicle.is_real and (self._classes is None or vehicle.class_name in self._classes)
 
     def _follow(self, track: int, look: _Look) -> _Vehicle:
         vehicle = self._vehicles.get(track)
         if vehicle is None:
-            vehicle = self._vehicles[track] = _Vehicle(track, look.box)
+            vehicle = self._vehicles[track] = _Vehicle(track, look.box, self._frame)
             vehicle.last = look
         if not vehicle.looks or look.time - vehicle.looks[-1].time >= _LOOK_PERIOD:
             vehicle.looks.append(look)
@@ -249,7 +262,23 @@ class TrafficCounter:
             stamp = last.stamp + share * (look.stamp - last.stamp)
             passage = vehicle.passages[line] = _Passage(stamp, last, side, list(vehicle.looks))
         if passage and travel(passage.before.box, look.box) >= _MIN_TRAVEL:
-            passage.counted = True
+            self._confirm(vehicle, line)
+
+    def _confirm(self, vehicle: _Vehicle, line: str) -> None:
+        """Count a passage. Of twins, the one that was seen more surely is kept."""
+        passage = vehicle.passages[line]
+        passage.counted = True
+        for other in self._vehicles.values():
+            twin = other.passages.get(line)
+            if other is vehicle or not (twin and twin.counted and twin.side == passage.side):
+                continue
+            overlap = box_ious(np.array([twin.before.box]), np.array([passage.before.box])).item()
+            if abs(twin.before.time - passage.before.time) < _TWIN_DELAY and overlap > _TWIN_IOU:
+                weaker = min(vehicle, other, key=lambda each: each.scores)
+                weaker.passages[line].counted = False
+                del weaker.passages[line]
+                weaker.reported.add(line)
+                return
 
     def _final_events(self, vehicle: _Vehicle, now: float) -> list[Event]:
         events: list[Event] = []
@@ -257,7 +286,7 @@ class TrafficCounter:
         gone = unseen > PATIENCE and (unseen > QUEUE_PATIENCE or not vehicle.stands)
         for line, passage in list(vehicle.passages.items()):
             if gone and not passage.counted and travel(vehicle.first, vehicle.last.box) >= 2 * _MIN_TRAVEL:
-                passage.counted = True
+                self._confirm(vehicle, line)
             if passage.counted and (gone or now - passage.before.time > MAX_DELAY):
                 del vehicle.passages[line]
                 vehicle.reported.add(line)

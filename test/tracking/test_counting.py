@@ -79,7 +79,7 @@ def test_the_sharpest_plate_is_kept_if_it_is_large_enough_to_read():
     sharp = np.random.default_rng(0).integers(256, size=(200, 200, 3), dtype=np.uint8)
     blurred, counter = cv2.blur(sharp, (5, 5)), TrafficCounter(Zones(ZONES.lines))
     for k in range(12):
-        cars = [at(80 + 5 * k, plate=(50, 90, 110, 102)), at(80 + 5 * k, track=2, plate=(50, 90, 80, 96))]
+        cars = [at(80 + 5 * k, plate=(50, 90, 110, 102)), at(80 + 5 * k, 30, track=2, plate=(50, 90, 80, 96))]
         counter.update(cars, k / 10, image=sharp if k == 9 else blurred)
     first, second = counter.finish()
     np.testing.assert_array_equal(first.plate, sharp[78:114, 38:122])
@@ -94,7 +94,7 @@ def test_speed_is_measured_on_the_road(fps):
 
 
 def test_without_a_mounting_speed_is_the_trackers_or_absent():
-    frames = [[at(80 + 3 * k, velocity=np.array([3.0, 0, 4])), at(80 + 3 * k, track=2)] for k in range(15)]
+    frames = [[at(80 + 3 * k, velocity=np.array([3.0, 0, 4])), at(80 + 3 * k, 30, track=2)] for k in range(15)]
     assert [each.speed for each in count(frames)] == [5, None]
 
 
@@ -119,3 +119,12 @@ def test_memory_follows_the_vehicles_in_view():
         sizes += [len(pickle.dumps(counter))] if k % 1000 == 999 else []
     assert counter.totals == {"gate": 300, "exit": 300}
     assert sizes[2] < 1.05 * sizes[0]
+
+
+def test_one_vehicle_under_two_classes_and_a_string_of_false_alarms_add_nothing():
+    frames = [
+        [at(70 + 2 * k, score=0.6), at(71 + 2 * k, 103, 2, "motorcycle"), at(70 + 2 * k, 130, 3)] for k in range(30)
+    ]
+    for k in 0, 10, 20, 29:
+        frames[k].append(at(130 - 2 * k, 30, 4))
+    assert sorted((each.track, each.class_name) for each in count(frames, 30)) == [(2, "motorcycle"), (3, "car")]

@@ -9,7 +9,7 @@ from typing import Literal
 import click
 
 from ism_perception.cli import options
-from ism_perception.cli.train import effort_option, size_option
+from ism_perception.cli.train import any_angle_option, effort_option, size_option
 from ism_perception.errors import InputError
 
 
@@ -24,6 +24,7 @@ from ism_perception.errors import InputError
 @options.topic_option
 @size_option
 @effort_option
+@any_angle_option
 @options.seed_option
 @click.option(
     "--port", type=click.IntRange(0, 65_535), default=8765, metavar="N", help="The page's port; 0 takes a free one."
@@ -36,6 +37,7 @@ def command(
     topic: str | None,
     size: tuple[Literal["length", "width", "height"], float] | None,
     effort: float | None,
+    any_angle: bool,
     seed: int,
     port: int,
     no_browser: bool,
@@ -64,7 +66,7 @@ def command(
         store = stack.enter_context(closing(Store(out)))
         add_input(store, source, count=frames, topic=topic)
         session = Session(store, stack.enter_context(closing(Encoder())))
-        trainer = Trainer(session, size=size, effort=effort, seed=seed)
+        trainer = Trainer(session, size=size, effort=effort, any_angle=any_angle, seed=seed)
         stack.callback(session.lock.acquire)  # An action that is being saved gets to finish.
         stack.callback(trainer.stop)
         server = serve(create_app(session, trainer), listener)

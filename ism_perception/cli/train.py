@@ -25,6 +25,9 @@ effort_option = click.option(
     metavar="FACTOR",
     help="Scales the training time. It is 1 for up to 80 photos, and grows to 2 with more.",
 )
+any_angle_option = click.option(
+    "--any-angle", is_flag=True, help="The object may lie or hang at any angle in the picture."
+)
 
 
 @click.command("train")
@@ -45,6 +48,7 @@ effort_option = click.option(
 )
 @size_option
 @effort_option
+@any_angle_option
 @options.class_option
 @options.seed_option
 @click.option("--backbone", type=options.EXISTING, metavar="DIR", help="Not used: the package holds the backbone.")
@@ -56,6 +60,7 @@ def command(
     features: Literal["learned", "classic"],
     size: tuple[Literal["length", "width", "height"], float] | None,
     effort: float | None,
+    any_angle: bool,
     class_name: str | None,
     seed: int,
     backbone: Path | None,
@@ -82,6 +87,7 @@ def command(
             size=size,
             backbone=backbone,
             effort=effort,
+            any_angle=any_angle,
             progress=True,
         )
         facts = {"data_sets": [options.short_name(path) for path in datasets]} | (

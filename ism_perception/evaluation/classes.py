@@ -24,6 +24,7 @@ class EvaluationByClass(Evaluation):
     >>> from ism_perception import Model, Pipeline
     >>> from ism_perception.render.traffic import stills
     >>> truth = stills(1, seed=2)[0]
+    >>> truth = replace(truth, objects=tuple(replace(item, class_name="car") for item in truth.objects))
     >>> evaluation = EvaluationByClass({"car": 40, "horse": 40})
     >>> evaluation.add(truth, Pipeline(Model.load("car"))(truth.frame.image))
     >>> evaluation.figures_by_class()["horse"]["objects"], list(evaluation.class_confusion())

@@ -13,10 +13,12 @@ from rclpy.parameter import parameter_value_to_python
 
 from ism_perception.annotation import BACKGROUND, AnnotatedImage
 from ism_perception.core.scene import Scene
+from ism_perception.data.classes import named_classes
 from ism_perception.data.datasets import open_dataset
 from ism_perception.data.output_folder import output_folder
 from ism_perception.errors import InputError
 from ism_perception.evaluation.classes import evaluation_for
+from ism_perception.evaluation.figures import Evaluation
 from ism_perception.evaluation.report import PAGE, in_words, write_report
 from ism_perception.evaluation.summary import table
 from ism_perception.model import Model
@@ -94,7 +96,11 @@ def run() -> None:
         for frame in observer.frames()
     )
     with output_folder(out, marker=PAGE, overwrite=values["overwrite"], source=bag) as folder:
-        evaluation = evaluation_for(_searched_heights(node), pictures=12)
+        heights = _searched_heights(node)
+        if named_classes(truths.class_names, "|".join(heights)):
+            evaluation = evaluation_for(heights, pictures=12)
+        else:  # The bag does not tell the detector's classes apart.
+            evaluation = Evaluation(min_height=max(heights.values()), pictures=12)
         for truth, scene in join(truths, results):
             evaluation.add(truth, scene)
         delivery = observer.figures()

@@ -58,9 +58,9 @@ def test_the_options_reach_training(model, monkeypatch):
     given = {}
     monkeypatch.setattr(training, "train", lambda datasets, **options: given.update(options, sets=datasets) or model)
     words = "train set set --name mug --out mug.ism --features classic --seed 7 --size width 0.1 --backbone weights"
-    assert CliRunner().invoke(main, words.split()).exit_code == 0
+    assert CliRunner().invoke(main, [*words.split(), "--any-angle"]).exit_code == 0
     assert (len(given["sets"]), given["features"], given["seed"], given["size"]) == (2, "classic", 7, ("width", 0.1))
-    assert given["backbone"].name == "weights"
+    assert (given["backbone"].name, given["any_angle"]) == ("weights", True)
 
 
 @pytest.fixture

@@ -62,7 +62,7 @@ class Page:
     def wait(self, condition=lambda: True):
         from selenium.webdriver.support.wait import WebDriverWait
 
-        WebDriverWait(self.driver, PATIENCE, 0.1).until(
+        WebDriverWait(self.driver, PATIENCE, 0.3).until(
             lambda _: self["#strip img"] and not self[".busy"] and condition()
         )
 

@@ -40,13 +40,19 @@ class _Stopped(Exception):
 
 
 class Trainer:
-    """`size`, `effort` and `seed` are those of `train`. A round leaves its figures in the store's fact 'model'."""
+    """The options are those of `train`. A round leaves its figures in the store's fact 'model'."""
 
     def __init__(
-        self, session: Session, *, size: StatedSize | None = None, effort: float | None = None, seed: int = 0
+        self,
+        session: Session,
+        *,
+        size: StatedSize | None = None,
+        effort: float | None = None,
+        any_angle: bool = False,
+        seed: int = 0,
     ) -> None:
         self._session, self._stop = session, threading.Event()
-        self._options: dict[str, Any] = {"size": size, "effort": effort, "seed": seed}
+        self._options: dict[str, Any] = {"size": size, "effort": effort, "any_angle": any_angle, "seed": seed}
         self._thread: threading.Thread | None = None
         self.status = Status()
         self.model_path = session.store.folder.resolve() / MODEL

@@ -183,8 +183,8 @@ function showModel() {
     ),
   );
   $("caveat").textContent =
-    (model.figures.length ? "On the few frames kept out of training, so only a first sign." : "Figures need five marked frames.") +
-    (model.gives_distance ? "" : " For distances, start with --size.");
+    (model.figures.length ? "A first sign, from frames kept out of training." : "Figures need five marked frames.") +
+    (model.gives_distance ? "" : " Distances need -\u2060-\u2060size.");
   for (const [id, text] of [["model-path", model.path], ["launch", model.launch]]) {
     if ($(id).textContent !== text) $(id).textContent = text;
   }

@@ -38,7 +38,7 @@ export function draw(newFrame, newSelected) {
 function drawCaptions() {
   const unit = 1 / stage.getScreenCTM().a;
   const texts = frame.marks
-    .filter((mark) => mark.name && (mark.kind !== "part" || mark === selected))
+    .filter((mark) => mark.name && (mark === selected || (mark.kind !== "part" && selected?.kind !== "proposal")))
     .map((mark) => {
       const [x, y] = [mark.box[0], Math.max(mark.box[1] - 5 * unit, 14 * unit)];
       const text = shape("text", { x, y, color: mark.colour, "font-size": 13 * unit, "stroke-width": 3 * unit });

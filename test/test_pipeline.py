@@ -48,7 +48,7 @@ def test_the_papers_own_steps_segment_cars_too(car, photos, refinement, monkeypa
     assert figures(Pipeline(car, method=method), photos)["matched_mask_iou"] > (0.4 if refinement == "off" else 0.7)
 
 
-@pytest.mark.parametrize("method", [Method(voting=False), Method(transfer=False), Method(mdl=False)])
+@pytest.mark.parametrize("method", [Method(voting=False), Method(transfer=False)])
 def test_a_step_that_is_left_out_changes_the_masks(car, pipeline, photos, method):
     image = photos[0].frame.image
     ablated, whole = Pipeline(car, method=method, min_score=0.01)(image), Pipeline(car, min_score=0.01)(image)

@@ -107,7 +107,7 @@ def command(
     reserve_processors(threads)
     mounting = mounting_of(mounting_height, mounting_pitch)
     loaded = [Model.load(model, backbone=backbone) for model in models]
-    pipeline = Pipeline(loaded, threads=threads, min_score=min_score, min_height=min_height, channels=names)
+    pipeline = Pipeline(loaded, min_score=min_score, min_height=min_height, channels=names)
     gc.freeze()  # A full collection over all that is loaded would take as long as several frames.
     frames = open_frames(
         source,
@@ -127,7 +127,7 @@ def command(
     with open_writer(source=source, overwrite=overwrite, recipe=recipe) as write, stop_on_signal(frames):
         start = time.perf_counter()
         count, calibrated = _run(
-            frames, Stream(pipeline, mounting), write, found, needs_camera=bool(depth or depth_topic)
+            frames, Stream(pipeline, mounting), write, found, threads, needs_camera=bool(depth or depth_topic)
         )
 
     rate = (count - write.done) / (time.perf_counter() - start)
@@ -144,7 +144,7 @@ def command(
 
 
 def _run(
-    frames: "Frames", stream: "Stream", write: "Writer", found: Counter[str], *, needs_camera: bool
+    frames: "Frames", stream: "Stream", write: "Writer", found: Counter[str], threads: int, *, needs_camera: bool
 ) -> tuple[int, bool]:
     """Write the frames that are still to do. Returns the number of all, and whether any had a camera."""
     from ism_perception.cli.streaming import progress
@@ -157,13 +157,13 @@ def _run(
         found.update(write.state["found"])
     with progress(frames, frames.total) as bar:
         # What is done is decoded again, because a frame's pixels may depend on those before it.
-        for frame in map(stream.mounted, islice(bar, 0 if frames.live else write.done, None)):
+        remaining = map(stream.mounted, islice(bar, 0 if frames.live else write.done, None))
+        for frame, scene in stream.scenes(remaining, threads):
             if needs_camera and not (calibrated or frame.camera):
                 raise InputError(f"frame {frame.name}: measured depth needs a calibration; give --camera-info")
             if frames.live and write.stamp and frame.stamp:
                 gap = max(frame.stamp - write.stamp, 0) if count == write.done else frame.gap
                 frame = replace(frame, name=f"{count:06d}", gap=gap)
-            scene = stream(frame)
             found.update(detection.class_name for detection in scene.detections)
             count, calibrated = count + 1, calibrated or frame.camera is not None
             write(frame, scene, {"tracker": stream.tracker.state(), "found": dict(found), "calibrated": calibrated})

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import cv2
 from tqdm import tqdm
@@ -21,6 +21,7 @@ from ism_perception.core.frame import Frame
 from ism_perception.core.scene import Scene
 from ism_perception.data.images import read_image
 from ism_perception.data.sources import Frames
+from ism_perception.data.threads import in_parallel
 from ism_perception.errors import InputError
 from ism_perception.tracking import Tracker
 
@@ -37,13 +38,24 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if
 class Stream:
     """Finds the scenes of one input's frames, in order, and tracks those that have a stamp."""
 
-    def __init__(self, pipeline: "Pipeline", mounting: Mounting | None) -> None:
-        self._pipeline, self._mounting, self.tracker = pipeline, mounting, Tracker()
+    def __init__(self, pipeline: "Pipeline", mounting: Mounting | None, **options: Any) -> None:
+        """`options` are keywords of each call of the pipeline."""
+        self._pipeline, self._mounting, self.tracker, self.options = pipeline, mounting, Tracker(), options
 
     def __call__(self, frame: Frame) -> Scene:
+        return self._tracked(frame, self._detected(frame))
+
+    def scenes(self, frames: Iterable[Frame], threads: int) -> Iterator[tuple[Frame, Scene]]:
+        """Each frame with its scene. With more than one thread, successive frames are at work side by side."""
+        for frame, scene in in_parallel(self._detected, frames, threads):
+            yield frame, self._tracked(frame, scene)
+
+    def _detected(self, frame: Frame) -> Scene:
         camera = self.mounted(frame).camera
-        scene = self._pipeline(frame.image, camera, depth=frame.depth if camera else None)
-        return scene if frame.stamp is None else self.tracker.update(scene, frame.stamp, camera)
+        return self._pipeline(frame.image, camera, depth=frame.depth if camera else None, **self.options)
+
+    def _tracked(self, frame: Frame, scene: Scene) -> Scene:
+        return scene if frame.stamp is None else self.tracker.update(scene, frame.stamp, self.mounted(frame).camera)
 
     def mounted(self, frame: Frame) -> Frame:
         """The frame, with the user's mounting on its camera."""

@@ -4,12 +4,13 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _QUEUE = 3
 _reserved = 0
@@ -67,6 +68,36 @@ def read_ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None
         finally:
             helper.shutdown(cancel_futures=True)
             items.close()
+
+
+def in_parallel(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[tuple[Item, Result]]:
+    """Each item with the function's result, in order, with up to `threads` of them at work at once.
+
+    The items that came before an error in `items` still have their turn.
+    """
+    if threads == 1:
+        yield from ((item, function(item)) for item in items)
+        return
+    pending: deque[tuple[Item, Future[Result]]] = deque()
+    iterator, failure = iter(items), None
+    with ThreadPoolExecutor(threads, "ism-frame") as pool:
+        while True:
+            try:
+                item = next(iterator)
+            except StopIteration:
+                break
+            except Exception as error:
+                failure = error
+                break
+            pending.append((item, pool.submit(function, item)))
+            if len(pending) > threads:
+                item, future = pending.popleft()
+                yield item, future.result()
+        yield from ((item, future.result()) for item, future in pending)
+    if failure is not None:
+        raise failure
 
 
 @contextmanager

@@ -44,6 +44,7 @@ CAMERA = {
     "rectified": Spec(
         False, "Whether P applies in place of K and D. A topic's name, such as `image_rect`, says so too.", live=True
     ),
+    "exclude": Spec("", "A picture whose white marks where no object is wanted."),
     "mounting_height": Spec(0.0, "A fixed camera's metres above the road; 0 for unknown.", live=True, limits=(0, 1000)),
     "mounting_pitch": Spec(
         0.0, "A fixed camera's radians below the horizon.", live=True, limits=(-math.pi / 2, math.pi / 2)
@@ -66,6 +67,7 @@ class CameraSettings:
     image_transport: str
     encoding: str
     rectified: bool
+    exclude: str
     mounting_height: float
     mounting_pitch: float
     mounting_roll: float

@@ -12,10 +12,12 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from ism_perception.core.arrays import Array
 from ism_perception.core.camera import Camera
 from ism_perception.data.contrast import Contrast
+from ism_perception.data.exclusion import excluded_regions
 from ism_perception.data.messages import decode_image
 from ism_perception.errors import InputError
+from ism_perception.msgs import messages
 from ism_perception.msgs.messages import Message, channel_topic, stamp_seconds
-from ism_perception.pipeline import Pipeline
+from ism_perception.pipeline import OUTPUTS, Pipeline
 from ism_perception.ros import inputs
 from ism_perception.ros.calibration import camera_for
 from ism_perception.ros.depth import DepthQueue
@@ -26,6 +28,10 @@ from ism_perception.tracking import Tracker
 
 _SILENCE = 3.0
 """Seconds without a frame after which we say why."""
+_OUTPUTS = {messages.INSTANCES: (), messages.PARTS: ("parts",)} | dict.fromkeys(
+    (messages.DEPTH, messages.DEPTH_RECT, messages.DEPTH_INFO, messages.RELATIVE_DEPTH), ("depth",)
+)
+"""What a listener to each image needs of the pipeline. Other topics need all."""
 _STALLED = 5
 """Frames in a row with one stamp, after which we say so."""
 
@@ -116,13 +122,16 @@ class Stream:
         image, header, wanted = arrival.image, arrival.message.header, self.outputs.wanted()
         camera = self._camera(image)
         channels = tuple(name for name in channels if channel_topic(name) in wanted)
-        scene = pipeline(image, camera, depth=None if camera is None else self._depth(arrival), channels=channels)
+        outputs = {name for topic in wanted for name in _OUTPUTS.get(topic, OUTPUTS)}
+        depth = None if camera is None or "depth" not in outputs else self._depth(arrival)
+        exclude = excluded_regions(self.settings.exclude, image.shape[1::-1]) if self.settings.exclude else None
+        scene = pipeline(image, camera, depth=depth, channels=channels, outputs=outputs, exclude=exclude)
         start = time.perf_counter()
         scene = self._tracker.update(scene, stamp_seconds(header), camera)
         arrival.seconds |= scene.timings | {"tracking": time.perf_counter() - start}
         text = f"the stamps on {self.image.topic} stand still, so there are no velocities; have the driver set them"
         self.health.report("stamps", DiagnosticStatus.WARN, text if self._tracker.stalled >= _STALLED else None)
-        if camera is not None and scene.detections:
+        if camera is not None and scene.detections and "depth" in outputs:
             unsized = sorted({each.class_name for each in scene.detections if each.cuboid is None})
             text = f"no metric outputs for {', '.join(unsized)}: train the model with depth or with the object's size"
             self.health.report("size", DiagnosticStatus.WARN, text if unsized else None)

@@ -27,7 +27,7 @@ from ism_perception.training.warping import boxes_of
 _EXAMPLES = 300  # of a class, to find its likes in the bank
 _EXAMPLES_WORTH = 2500  # A class's crops together weigh as much as so many of the bank's.
 _MIN_CROPS_OF_A_THING = 20
-_SAME_THING = 0.7  # A kind of thing is the class itself if its crops are this share as like the class as its own are,
+_SAME_THING = 0.45  # A kind of thing is the class itself if its crops are this share as like the class as its own are,
 _RUNNER_UP = 0.93  # and at least this share as like it as the nearest kind is.
 _REGULARISATION = 0.001
 _NO_LIMIT = 20.0

@@ -48,7 +48,7 @@ def train_search(
 ) -> tuple[Search, list[list[LevelVotes]]]:
     """The search, and what it votes in each sample. Its projection also learns a `teacher`'s answers for each cell."""
     codebook = _train_codebook(training, search_samples, _train_projection(training, search_samples, teacher))
-    return train_first_verifier(training, search_samples, codebook, MIN_DENSITY)
+    return train_first_verifier(training, search_samples, codebook, MIN_DENSITY / (3 if training.any_angle else 1))
 
 
 def train_first_verifier(

@@ -6,7 +6,7 @@ from threading import Event
 import pytest
 
 from ism_perception.data import threads
-from ism_perception.data.threads import reserve_processors, write_behind
+from ism_perception.data.threads import in_parallel, reserve_processors, write_behind
 
 ALL = os.sched_getaffinity(0)
 pytestmark = pytest.mark.skipif(len(ALL) < 2, reason="needs two processors")
@@ -48,3 +48,16 @@ def test_a_writer_that_is_waited_for_gets_the_reserved_processor():
     with write_behind(write) as submit:
         submit()
     assert freed.is_set()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_parallel_results_keep_their_order_and_precede_an_error(threads):
+    def items():
+        yield from range(7)
+        raise KeyError("damaged")
+
+    found = []
+    with pytest.raises(KeyError):
+        for pair in in_parallel(lambda item: time.sleep(0.002 * (item % 2)) or item**2, items(), threads):
+            found.append(pair)
+    assert found == [(item, item**2) for item in range(7)]

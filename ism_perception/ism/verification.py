@@ -70,7 +70,7 @@ class Verifier:
         boxes, angles = self._corrected(boxes, angles, evidence, answers, image)
         if self.everyday is not None:
             evidence = crop_features(image, boxes, angles)
-            angles = self._turned(angles, evidence)
+            boxes, angles = self._corrected(boxes, angles, evidence, self.network(evidence), image)
             margins = self.everyday(np.ascontiguousarray(evidence[:, -self.everyday.inputs :]))
             chosen = np.arange(len(classes)), classes
             log_odds = np.minimum(log_odds, _everyday_cap(votes[chosen], margins[chosen]))
@@ -94,14 +94,10 @@ class Verifier:
     def _corrected(
         self, boxes: Array, angles: Array | None, evidence: Array, answers: Array, image: Array
     ) -> tuple[Array, Array | None]:
-        if angles is None:
-            return corrected(boxes, answers, image.shape[1], image.shape[0]), None
-        return corrected_turned(boxes, angles, answers, image.shape[1], image.shape[0]), self._turned(angles, evidence)
-
-    def _turned(self, angles: Array | None, evidence: Array) -> Array | None:
         if angles is None or self.turning is None:
-            return None
-        return np.angle(np.exp(1j * (angles + ANGLE_UNIT * self.turning(evidence)[:, 0])))
+            return corrected(boxes, answers, image.shape[1], image.shape[0]), None
+        turned = np.angle(np.exp(1j * (angles + ANGLE_UNIT * self.turning(evidence)[:, 0])))
+        return corrected_turned(boxes, angles, answers, image.shape[1], image.shape[0]), turned
 
     def needed(self, log_odds: float) -> float:
         """What the search must give a hypothesis that is to end with `log_odds`. Weaker ones need no crop."""

@@ -15,7 +15,15 @@ from pathlib import Path
 
 import click
 from options import data_option
-from speed_commands import classic_rows, describe_rows, detect_rows, large_train_rows, train_rows
+from speed_commands import (
+    classic_rows,
+    describe_rows,
+    detect_rows,
+    large_train_rows,
+    prepare_rows,
+    traffic_rows,
+    train_rows,
+)
 from speed_peer import Bench, Peer, Result, street_camera
 from speed_pipeline import frame_rows, object_rows, size_rows
 
@@ -37,8 +45,8 @@ def node_rows(bench: Bench, cameras: int = 1) -> Iterator[Result]:
     if cameras > 1:
         yield replace(latency, figure=f"{latency.figure}; the least served camera gets {figures['fairness']:.0%}")
         return
-    holds = not figures["frames_dropped"] and latency.passes <= 0.75 and figures["memory_mb"] <= 500
-    yield replace(latency, target="none dropped, ≤ 0.75 pass, ≤ 500 MB", holds=holds)
+    holds = not figures["frames_dropped"] and latency.passes <= 0.6 and figures["memory_mb"] <= 600
+    yield replace(latency, target="none dropped, ≤ 0.6 pass, ≤ 600 MB", holds=holds)
     start = Result(work="Node, start to first result", seconds=figures["start_up_ms"] / 1000, peer=peer)
     yield replace(start, target="≤ 60 passes", holds=start.passes <= 60)
     cores = f"{figures['busy_cores']:.2f} cores busy, {figures['idle_cores']:.3f} idle"
@@ -53,6 +61,8 @@ GROUPS = {
     "node": node_rows,
     "cameras": partial(node_rows, cameras=4),
     "detect": detect_rows,
+    "traffic": traffic_rows,
+    "prepare": prepare_rows,
     "describe": describe_rows,
     "train": train_rows,
     "classic": classic_rows,

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import click
 import cv2
@@ -55,7 +56,7 @@ def detect_rows(bench: Bench) -> Iterator[Result]:
     cv2.setNumThreads(1)
     pipeline = Pipeline(Model.load(bench.model))
 
-    def own_seconds(decoded: list[np.ndarray]) -> float:
+    def pipeline_seconds(decoded: list[np.ndarray]) -> float:
         start = time.perf_counter()
         for frame in decoded:
             pipeline(frame, camera)
@@ -63,11 +64,11 @@ def detect_rows(bench: Bench) -> Iterator[Result]:
 
     def compare(kind: str, source: Path, turn: int) -> tuple[float, Result]:
         decoded = [frame.image for frame in open_frames(source)]
-        before = own_seconds(decoded)
+        before = pipeline_seconds(decoded)
         options = "--camera-info", info, "--out", bench.scratch / f"from-{kind}-{turn}"
         result, printed = _ism(bench, f"`ism detect` on a {kind}, a frame", "detect", bench.model, source, *options)
-        seconds = 1 / float(re.findall(r"at ([\d.]+) a second", printed)[0])
-        return (before + own_seconds(decoded)) / 2 / seconds, replace(result, seconds=seconds)
+        seconds = 1 / _rate(printed)
+        return (before + pipeline_seconds(decoded)) / 2 / seconds, replace(result, seconds=seconds)
 
     for kind, source in {"folder": folder, "video": video, "bag": bag}.items():
         rounds = sorted((compare(kind, source, turn) for turn in range(ROUNDS)), key=lambda pair: pair[0])
@@ -76,10 +77,38 @@ def detect_rows(bench: Bench) -> Iterator[Result]:
     yield _ism(bench, "`ism detect` on one photo, in all", "detect", bench.model, folder / "0.jpg", "--out", "one")[0]
 
 
+def traffic_rows(bench: Bench) -> Iterator[Result]:
+    """A dense junction's video through each command that takes one."""
+    video, zones = bench.data / "videos/junction.mp4", bench.scratch / "zones.yaml"
+    zones.write_text("lines:\n  across: [[0, 300], [960, 300]]")
+    rates = []
+    for threads in 1, 2:
+        options = "--out", f"junction-{threads}.jsonl", "--threads", threads, "--duration", 15
+        result, printed = _ism(
+            bench, f"`ism detect traffic` on a junction, {threads} threads", "detect", "traffic", video, *options
+        )
+        rates.append(_rate(printed))
+        yield replace(result, seconds=1 / rates[-1], figure=f"{rates[-1] / rates[0]:.2f} times one thread's rate")
+    options = "--zones", zones, "--out", "counts", "--duration", 15
+    result, printed = _ism(bench, "`ism count` on it, a frame", "count", "traffic", video, *options)
+    result = replace(result, seconds=1 / _rate(printed))
+    yield replace(result, target="≤ 0.6 pass", holds=result.passes <= 0.6)
+    yield _ism(bench, "`ism calibrate` on it, in all", "calibrate", video, "--out", "junction.yaml")[0]
+
+
+def prepare_rows(bench: Bench) -> Iterator[Result]:
+    with patch.dict(os.environ, NUMBA_CACHE_DIR=str(bench.scratch / "cold")):
+        yield _ism(bench, "`ism prepare` from cold caches", "prepare")[0]
+
+
+def _rate(printed: str) -> float:
+    return float(re.findall(r"at ([\d.]+) a second", printed)[0])
+
+
 def train_rows(bench: Bench) -> Iterator[Result]:
     yield _train(bench, 10)
     result = _train(bench, 79)
-    yield replace(result, target="≤ 1,500 passes, 3 GB", holds=result.passes <= 1500 and result.megabytes <= 3000)
+    yield replace(result, target="≤ 1,200 passes, 3 GB", holds=result.passes <= 1200 and result.megabytes <= 3000)
 
 
 def large_train_rows(bench: Bench) -> Iterator[Result]:
@@ -104,9 +133,9 @@ def describe_rows(bench: Bench) -> Iterator[Result]:
     random = np.random.default_rng(0)
     (many / "images").mkdir(parents=True)
     with (many / DETECTIONS).open("w") as lines:
-        for index, (name, own) in enumerate(itertools.islice(itertools.cycle(found), OUTLINES)):
+        for index, (name, detection) in enumerate(itertools.islice(itertools.cycle(found), OUTLINES)):
             (many / f"images/{index}.jpg").symlink_to(photos / f"{name}.jpg")
-            detections = [own | {"outline": random.normal(own["outline"]).round(2).tolist()}]
+            detections = [detection | {"outline": random.normal(detection["outline"]).round(2).tolist()}]
             print(json.dumps({"frame": str(index), "stamp": None, "detections": detections}), file=lines)
     labels = "".join(f"{name},{'ab'[index % 2]}\n" for index, name in enumerate(dict(found)))
     (bench.scratch / "labels.csv").write_text(f"frame,label\n{labels}")
@@ -138,7 +167,7 @@ def _train(bench: Bench, count: int, features: str = "learned") -> Result:
                 cv2.imwrite(str(copy), cv2.resize(image, None, fx=scale, fy=scale, interpolation=blending))
             else:
                 copy.symlink_to(path)
-    options = "--name", "car", "--features", features, "--backgrounds", bench.data / "backgrounds/train"
+    options = "--name", "car", "--features", features
     return _ism(bench, f"`ism train`, {count} photos, {features}", "train", folder, *options, "--out", f"{folder}.ism")[
         0
     ]

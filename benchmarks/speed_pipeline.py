@@ -13,6 +13,7 @@ from speed_peer import VGA, Bench, Peer, Result, peak_megabytes, street_camera, 
 
 from ism_perception import Model, Pipeline
 from ism_perception.core.arrays import Array
+from ism_perception.pipeline import OUTPUTS
 
 ROUNDS = 3
 GRID = 5, 4
@@ -20,7 +21,7 @@ GRID = 5, 4
 
 def frame_rows(bench: Bench, threads: int = 1) -> Iterator[Result]:
     result = measure(bench, f"640x480, {threads} thread{'s' * (threads > 1)} each", bench.frames(), threads)
-    yield replace(result, figure=f"speedup {1 / result.passes:.2f}", target="≥ 2.0", holds=result.passes <= 0.5)
+    yield replace(result, figure=f"speedup {1 / result.passes:.2f}", target="≥ 4", holds=result.passes <= 0.25)
 
 
 def size_rows(bench: Bench) -> Iterator[Result]:
@@ -43,17 +44,26 @@ def object_rows(bench: Bench) -> Iterator[Result]:
         yield results[-1]
     slope = np.polyfit([result.objects for result in results], [result.passes for result in results], 1)[0]
     peer = float(np.mean([result.peer for result in results]))
-    yield Result(work="Each further object", seconds=slope * peer, peer=peer, target="≤ 0.05 pass", holds=slope <= 0.05)
+    yield Result(
+        work="Each further object", seconds=slope * peer, peer=peer, target="≤ 0.025 pass", holds=slope <= 0.025
+    )
+    bare = measure(bench, "640x480 with 20 cars, boxes and masks alone", frames, outputs=frozenset())
+    slope = (bare.passes - results[0].passes) / (bare.objects or 1)
+    yield Result(
+        work="The same, box and mask alone", seconds=slope * peer, peer=peer, target="≤ 0.01 pass", holds=slope <= 0.01
+    )
 
 
-def measure(bench: Bench, work: str, frames: Sequence[Array], threads: int = 1) -> Result:
+def measure(
+    bench: Bench, work: str, frames: Sequence[Array], threads: int = 1, outputs: frozenset[str] = OUTPUTS
+) -> Result:
     """Time the pipeline in a new process, so that the peak of memory is this row's own. It includes the frames."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         np.save(stored := bench.scratch / "frames.npy", frames)
-        return pool.submit(_measure, bench, work, stored, threads).result()
+        return pool.submit(_measure, bench, work, stored, threads, outputs).result()
 
 
-def _measure(bench: Bench, work: str, stored: Path, threads: int) -> Result:
+def _measure(bench: Bench, work: str, stored: Path, threads: int, outputs: frozenset[str]) -> Result:
     cv2.setNumThreads(threads)
     frames, pipeline = np.load(stored), Pipeline(Model.load(bench.model), threads=threads)
     camera = street_camera(frames[0].shape[1::-1])
@@ -64,7 +74,7 @@ def _measure(bench: Bench, work: str, stored: Path, threads: int) -> Result:
     peer, times = Peer(bench.peer, threads), []
     for frame in [*frames] * ROUNDS:
         theirs = peer.seconds()
-        ours, scene = timed(partial(pipeline, frame, camera), threads)
+        ours, scene = timed(partial(pipeline, frame, camera, outputs=outputs), threads)
         times.append([theirs, ours, *(scene.timings.get(stage, 0.0) for stage in stages)])
     theirs, ours, *spent = np.median(np.reshape(times, (ROUNDS, len(frames), -1)), axis=0).mean(axis=0).tolist()
     stages, objects = dict(zip(stages, spent, strict=True)), objects / len(frames)

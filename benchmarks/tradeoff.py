@@ -37,8 +37,8 @@ def main(data: Path, peer_path: Path, out: Path) -> None:
         pipeline.min_score = RANKING_SCORE
         for photo in photos:
             evaluation.add(photo, pipeline(photo.frame.image))
-        points.append((ours / theirs, evaluation.figures()["box_ap50"]))
-        click.echo(f"from {height} px: {points[-1][0]:.2f} passes, AP50 {points[-1][1]:.3f}")
+        points.append((theirs / ours, evaluation.figures()["box_ap50"]))
+        click.echo(f"from {height} px: {points[-1][0]:.2f} times as fast, AP50 {points[-1][1]:.3f}")
 
     figure = Figure((6, 3.4), layout="constrained", facecolor="white")
     axes = figure.subplots()
@@ -46,8 +46,8 @@ def main(data: Path, peer_path: Path, out: Path) -> None:
     for height, point in zip(HEIGHTS, points, strict=True):
         axes.annotate(f"{height} px", point, (4, -13), textcoords="offset points", fontsize=8)
     axes.axvline(1, color="grey", linestyle=":")
-    axes.set(xlabel="Time, in passes of YOLO11n-seg's network", ylabel="Box AP50 on street", xlim=(0, 1.05))
-    axes.set_title("The bundled model, by min_height (default 40 px)", fontsize=10)
+    axes.set(xlabel="Speed, in multiples of YOLO11n-seg's network", ylabel="Box AP50 on street")
+    axes.set_title("The bundled car, by min_height (default 40 px)", fontsize=10)
     figure.savefig(out, metadata={"Date": None})
 
 

@@ -237,7 +237,6 @@ class Pipeline:
         """Run every stage on a tiny and on a huge made-up object, so that the first frame loads nothing."""
         image = np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8)
         camera, box, mask = Camera(fx=100.0, fy=100.0, cx=48.0, cy=48.0), (40, 40, 56, 56), np.ones((16, 16), bool)
-        self._detector.warm_up(image)
         for name, segmenter in self._segmenters.items():
             for framed in np.array([box, (0, 0, 512, 512)]):
                 segmentation = segmenter.segment(segmenter.features(image, framed[None]), [[]], self.method)[0]
@@ -247,6 +246,7 @@ class Pipeline:
                 mdl.won_share(segmentation.crop.figure, segmentation.crop.window, scene.parts)
                 instance = Instance(id=1, class_name=name, score=1, segmentation=segmentation, box=box, mask=mask)
                 self._describe(image, camera, np.ones((96, 96), np.float32), OUTPUTS, scene, [instance])
+        self._detector.warm_up(image)
 
     def _check_settings(self, channels: Sequence[str]) -> None:
         if not 0 <= self.min_score <= 1:

@@ -149,7 +149,7 @@ def counts(work):
         totals = np.zeros(3, int)
         for number, (clip, labels) in enumerate(CLIPS.items()):
             images = (frame.image for k, frame in enumerate(open_frames(data(clip))) if k % step == 0)
-            rows = count(work, save(work / f"clip{number}-{step}", images), lines_of(clip), FPS / step)
+            rows = count(work, save(work / f"clip{number}-{step}", images), lines_of(clip), FPS / step, "--rate", FPS)
             for line, label in labels.items():
                 left = [float(row["time"]) * FPS for row in rows if row["line"] == line]
                 counted = len(left)
@@ -164,12 +164,13 @@ def counts(work):
 def speed(work):
     clip = "videos/junction.mp4"
     camera = calibrate(work, "junction", data(clip))
-    seconds = []
-    for duration in 0.4, 8.4:
-        start = time.process_time()
-        count(work, data(clip), lines_of(clip), FPS, "--camera-info", camera, "--duration", duration)
-        seconds.append(time.process_time() - start)
-    print(f"junction: {1000 * (seconds[1] - seconds[0]) / (8 * FPS):.1f} ms of CPU time a frame, decoding included")
+    for name, rate in {"the default rate": (), "every frame searched": ("--rate", FPS)}.items():
+        seconds = []
+        for duration in 0.4, 8.4:
+            start = time.process_time()
+            count(work, data(clip), lines_of(clip), FPS, "--camera-info", camera, "--duration", duration, *rate)
+            seconds.append(time.process_time() - start)
+        print(f"junction, {name}: {1000 * (seconds[1] - seconds[0]) / (8 * FPS):.1f} ms of CPU time a frame")
 
 
 def memory(work):

@@ -1,6 +1,7 @@
 """`ism count`."""
 
 import gc
+import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from ism_perception.tracking.counting import TrafficCounter
     from ism_perception.tracking.zones import Zones
 
+_EARLY = 0.75
+"""The share of the period of `--rate` after which a frame is due."""
 _WEAK = 0.5
 """The share of the least score, down to which detections still continue a track."""
 
@@ -45,6 +48,13 @@ _WEAK = 0.5
 @click.option("--classes", metavar="NAME,...", help="Count only these classes of the model.")
 @click.option("--video", is_flag=True, help="Also write a video with the tracks and the counts.")
 @click.option("--no-plates", is_flag=True, help="Save no crops of number plates.")
+@click.option(
+    "--rate",
+    type=options.POSITIVE,
+    default=10.0,
+    metavar="N",
+    help="About how many frames a second to search. The others are passed over, in the video too.",
+)
 @options.duration_option
 @options.fps_option
 @options.topic_option
@@ -68,6 +78,7 @@ def command(
     classes: str | None,
     video: bool,
     no_plates: bool,
+    rate: float,
     duration: float | None,
     fps: float | None,
     topic: str | None,
@@ -105,9 +116,13 @@ def command(
     frames = open_frames(source, camera=camera_info, fps=fps, topic=topic, encoding=encoding, duration=duration)
 
     def scenes() -> Iterator[tuple["Frame", "Scene"]]:
+        searched = -math.inf
         for frame in bar:
             if frame.stamp is None:
                 raise InputError(f"{source}: photos have no times, so give their rate with --fps")
+            if 0 < frame.stamp - searched < _EARLY / rate and not frame.gap:
+                continue
+            searched = frame.stamp
             pipeline.min_height = min_height or search_height(model, frame.image)
             # Speeds along a road come from the boxes, and the objects' poses would be work for nothing.
             yield frame, stream(replace(frame, camera=None) if frame.camera and frame.camera.mounting else frame)
@@ -122,12 +137,12 @@ def command(
     ):
         start = time.perf_counter()
         count = count_scenes(scenes(), counter, folder, plates=not no_plates, video=video)
-        rate = count / (time.perf_counter() - start)
+        pace = count / (time.perf_counter() - start)
     if not count:
         raise InputError(f"{source}: no frame arrived, so nothing was written")
     dropped = f", and {frames.dropped} dropped" if frames.dropped else ""
     totals = ", ".join(f"{line} {number}" for line, number in counter.totals.items()) or "no lines"
-    click.echo(f"Frames: {count}, at {rate:.1f} a second{dropped}. Crossings: {totals}. Wrote {out / REPORT}")
+    click.echo(f"Frames searched: {count}, at {pace:.1f} a second{dropped}. Crossings: {totals}. Wrote {out / REPORT}")
 
 
 def count_scenes(

@@ -109,3 +109,9 @@ def test_counting_goes_on_when_a_stream_returns(road, tmp_path):
     assert float(before["start"]) < first < float(before["end"]) < float(after["start"]) < last
     assert '<table id="gaps">' in (tmp_path / "report.html").read_text()
     assert not [file for file in tmp_path.iterdir() if PASSWORD[:4] in file.read_text()]
+
+
+def test_frames_beyond_the_rate_are_passed_over(road, tmp_path):
+    result = count(road, road / "road.mp4", tmp_path, "--rate", 5)
+    assert "Frames searched: 30," in result.output
+    assert len(rows(tmp_path / "crossings.csv")) == 3

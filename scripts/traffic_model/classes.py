@@ -15,12 +15,14 @@ from ism_perception.training.warping import size_of
 
 HEIGHTS = {"truck": 2.7, "bus": 3.2, "motorcycle": 1.2, "bicycle": 1.05, "person": 1.7}
 """Metres, of a typical one."""
-EFFORTS = {"car": 4, "truck": 1.2, "bus": 1.2, "motorcycle": 1.2, "bicycle": 1, "person": 2}
-CAR_WEIGHTS = {"street": 2.5, "cars_side": 0.7, "cars_parts_coco": 1.8, "street_boxes_3d": 1, "rendered": 0.6}
+EFFORTS = {"car": 6, "truck": 1.2, "bus": 1.2, "motorcycle": 1.2, "bicycle": 1, "person": 2}
+CAR_WEIGHTS = {"street": 2.5, "cars_side": 0.7, "cars_parts_coco": 2.6, "street_boxes_3d": 1, "rendered": 0.6}
 MIN_SIZE = 44
 """The root of the box's area down to which every class is searched for by default, so that none slows the search."""
 
-_EVERYDAY_CARS = 0.35
+_EVERYDAY_CARS = 0.3
+VALIDATION_STEP = 7
+"""Every so manyth photo of cars_parts_coco is kept from training, to choose `PLATE_BONUS` on."""
 
 
 def other_class(traffic: TrainingContext, name: str) -> ObjectClass:
@@ -33,7 +35,10 @@ def other_class(traffic: TrainingContext, name: str) -> ObjectClass:
 
 def car_class(traffic: TrainingContext, sets: Mapping[str, Sequence[AnnotatedImage]]) -> ObjectClass:
     """From the `sets` with parts and depth, and from the everyday photos for the variety of their masks."""
-    photos = [[_as_cars(photo) for photo in dataset] for dataset in sets.values()]
+    photos = [
+        [_as_cars(photo) for k, photo in enumerate(dataset) if name != "cars_parts_coco" or k % VALIDATION_STEP]
+        for name, dataset in sets.items()
+    ]
     sizes = roi_sizes([obj for dataset in photos for photo in dataset for obj in photo.objects])
     everyday = [
         replace(photo, objects=cars)

@@ -17,8 +17,8 @@ demo: export DEMO_INPUT := $(value INPUT)
 demo: setup ## Run the ROS graph on rendered traffic, or on INPUT=photo|folder|video|bag; also MODEL=, TOPIC=
 	@. scripts/env.sh && ism prepare && python -m ism_perception.ros.demo $${DEMO_INPUT:+"$${DEMO_INPUT/#\~\//$$HOME/}"}
 
-test: setup ## Run the tests; ARGS goes to pytest
-	@. scripts/env.sh && ism prepare && pytest $(ARGS)
+test: setup ## Run the tests in two processes; ARGS goes to pytest
+	@. scripts/env.sh && ism prepare && pytest -n 2 --dist loadgroup $(ARGS)
 
 # Between them, these tests run the kernels of every stage of a frame.
 KERNEL_TESTS := test/features/test_sampling.py test/ism test/transfer test/segmentation test/nn/test_gradients.py \

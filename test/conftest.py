@@ -5,6 +5,17 @@ from pathlib import Path
 import pytest
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "xdist_group: tests that one process runs")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share fixtures. The nodes' tests share a ROS graph, and mostly wait."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("ros" if item.path.parent.name == "ros" else item.path.stem))
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real data sets."""

@@ -55,6 +55,9 @@ _WEAK = 0.5
     metavar="N",
     help="About how many frames a second to search. The others are passed over, in the video too.",
 )
+@click.option(
+    "--exclude", type=options.EXISTING, metavar="PICTURE", help="A picture whose white marks where no object is wanted."
+)
 @options.duration_option
 @options.fps_option
 @options.topic_option
@@ -79,6 +82,7 @@ def command(
     video: bool,
     no_plates: bool,
     rate: float,
+    exclude: Path | None,
     duration: float | None,
     fps: float | None,
     topic: str | None,
@@ -95,6 +99,7 @@ def command(
     from ism_perception.cli.streaming import Stream, progress, stop_on_signal
     from ism_perception.cli.traffic import search_height
     from ism_perception.data.counts.folder import REPORT, count_folder
+    from ism_perception.data.exclusion import excluded_regions
     from ism_perception.data.sources import open_frames
     from ism_perception.data.threads import favour_short_turns, reserve_processors
     from ism_perception.data.zones import read_zones
@@ -109,13 +114,13 @@ def command(
     zones, model = read_zones(zones_path), Model.load(model_name)
     names = {name.strip() for name in (classes or "").split(",") if name.strip()} or set(model.class_names)
     model.select(names)  # It refuses a name that the model lacks.
-    pipeline = Pipeline(model, threads=threads, min_score=_WEAK * min_score)
+    pipeline = Pipeline(model, min_score=_WEAK * min_score)
     stream, counter = Stream(pipeline, None), TrafficCounter(zones, classes=names)
     stream.tracker.min_score = min_score
     gc.freeze()  # A full collection over all that is loaded would take as long as several frames.
     frames = open_frames(source, camera=camera_info, fps=fps, topic=topic, encoding=encoding, duration=duration)
 
-    def scenes() -> Iterator[tuple["Frame", "Scene"]]:
+    def chosen() -> Iterator["Frame"]:
         searched = -math.inf
         for frame in bar:
             if frame.stamp is None:
@@ -125,7 +130,13 @@ def command(
             searched = frame.stamp
             pipeline.min_height = min_height or search_height(model, frame.image)
             # Speeds along a road come from the boxes, and the objects' poses would be work for nothing.
-            yield frame, stream(replace(frame, camera=None) if frame.camera and frame.camera.mounting else frame)
+            posed = frame.camera is not None and frame.camera.mounting is None
+            needed = {"depth": posed, "parts": video or not no_plates, "landmarks": video}
+            stream.options = {
+                "outputs": [name for name in needed if needed[name]],
+                "exclude": exclude and excluded_regions(exclude, frame.image.shape[1::-1]),
+            }
+            yield frame
 
     facts = {"Input": options.short_name(source), "Model": Path(model_name).name}
     facts |= {"Calibration": camera_info.name} if camera_info else {}
@@ -136,7 +147,7 @@ def command(
         progress(frames, frames.total) as bar,
     ):
         start = time.perf_counter()
-        count = count_scenes(scenes(), counter, folder, plates=not no_plates, video=video)
+        count = count_scenes(stream.scenes(chosen(), threads), counter, folder, plates=not no_plates, video=video)
         pace = count / (time.perf_counter() - start)
     if not count:
         raise InputError(f"{source}: no frame arrived, so nothing was written")

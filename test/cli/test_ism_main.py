@@ -26,7 +26,7 @@ def test_an_error_of_the_system_is_one_line_too(tmp_path):
 
 
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, 1), (signal.SIGTERM, 143)])
-def test_an_interrupted_run_leaves_nothing(tmp_path, how, status):
+def test_an_interrupted_run_ends_quietly_and_is_marked_as_partial(tmp_path, how, status):
     photos, place = tmp_path / "photos", tmp_path / "place"
     photos.mkdir()
     place.mkdir()
@@ -44,4 +44,5 @@ def test_an_interrupted_run_leaves_nothing(tmp_path, how, status):
         process.send_signal(how)
         assert "Traceback" not in process.communicate()[1]
     assert process.returncode == status
-    assert not list(place.iterdir())
+    assert [path.name for path in place.iterdir()] == ["results"]
+    assert (place / "results/PARTIAL.txt").is_file()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ism_perception.core.arrays import Array
-from ism_perception.features.extractors import ALIGNMENT, Extractor, column_widths, places
+from ism_perception.features.extractors import ALIGNMENT, Extractor, LearnedFeatures, column_widths, places
 from ism_perception.features.sampling import add_enlarged
 from ism_perception.nn.graph import Graph
 from ism_perception.nn.mlp import MLP
@@ -30,8 +30,9 @@ class Describer:
     ) -> None:
         graph = Graph()
         maps = extractor.build(graph, max([ALIGNMENT, *strides]))
+        integers = isinstance(extractor, LearnedFeatures) and size is None
         self._heads = [
-            _Head(graph, maps, head, column_widths(extractor, stride), size and places(size, stride), threads)
+            _Head(graph, maps, head, column_widths(extractor, stride), size and places(size, stride), threads, integers)
             for head, stride in heads
         ]
         outputs = [term for head in self._heads for term in head.terms] + [maps[k] for k in strides]
@@ -64,10 +65,14 @@ class _Head:
         widths: dict[int, int],
         fixed: Array | None,
         threads: int,
+        integers: bool,
     ) -> None:
         mlp.check(inputs=sum(widths.values()) + (0 if fixed is None else fixed.shape[2]))
         *shares, last = np.split(mlp.weights[0], np.cumsum(list(widths.values())))
-        self.terms = [graph.add("MatMul", maps[stride], share) for stride, share in zip(widths, shares, strict=True)]
+        self.terms = [
+            graph.add("MatMul", maps[stride], _in_integers(graph, share) if integers else share)
+            for stride, share in zip(widths, shares, strict=True)
+        ]
         self.terms[-1] = graph.add("Add", self.terms[-1], mlp.biases[0])
         if fixed is not None:
             self.terms[0] = graph.add("Add", self.terms[0], np.einsum("hwn,no->hwo", fixed, last))
@@ -83,3 +88,11 @@ class _Head:
             add_enlarged(cells, next(outputs))
         rows, columns, depth = cells.shape
         return cells if self._rest is None else self._rest(cells.reshape(-1, depth))[0].reshape(rows, columns, -1)
+
+
+def _in_integers(graph: Graph, weights: Array) -> str:
+    """Weights of 7 bits. ONNX Runtime then multiplies the backbone's integers as they are, in a third of the time."""
+    steps = np.maximum(abs(weights).max(0), np.float32(1e-9)) / np.float32(63)
+    return graph.add(
+        "DequantizeLinear", np.round(weights / steps).astype(np.int8), steps, np.zeros(len(steps), np.int8), axis=1
+    )

@@ -27,7 +27,7 @@ from scripts.backbone.photos import COCO_NAMES, everyday_photos
 from scripts.backbone.quantise import quantised
 from scripts.traffic_model import last_stage, terms
 from scripts.traffic_model.car.sets import training_sets
-from scripts.traffic_model.classes import MIN_SIZE, car_class, favouring_plates, other_class
+from scripts.traffic_model.classes import MIN_SIZE, car_class, favouring_plates, other_class, with_min_height
 from scripts.traffic_model.crops import CROP, make_crops
 from scripts.traffic_model.search import rendered_photos, traffic_context, traffic_search, with_weak_modes
 
@@ -86,7 +86,9 @@ def main(tuned: Path, photos: Path, data: Path, cache: Path) -> None:
     classes = []
     for name in TRAFFIC_CLASSES:
         make = partial(car_class, traffic, car_sets) if name == "car" else partial(other_class, traffic, name)
-        classes.append(replace(cached(cache / f"class_{name}.zst", ObjectClass, make), info=terms.of_class(name)))
+        classes.append(
+            replace(with_min_height(cached(cache / f"class_{name}.zst", ObjectClass, make)), info=terms.of_class(name))
+        )
     classes[0] = favouring_plates(classes[0])
     info = {"features": "learned", "photos": len(train), "objects": len(traffic.augmenter.subjects)} | terms.OF_ALL
     model = Model(

@@ -20,7 +20,7 @@ HEIGHTS = {"truck": 2.7, "bus": 3.2, "motorcycle": 1.2, "bicycle": 1.05, "person
 """Metres, of a typical one."""
 EFFORTS = {"car": 4, "truck": 1.2, "bus": 1.2, "motorcycle": 1.2, "bicycle": 1, "person": 2}
 CAR_WEIGHTS = {"street": 2.5, "cars_side": 0.7, "cars_parts_coco": 1.8, "street_boxes_3d": 1, "rendered": 0.6}
-MIN_SIZE = 44
+MIN_SIZE = 44.5
 """The root of the box's area down to which every class is searched for by default, so that none slows the search."""
 
 _EVERYDAY_CARS = 0.35
@@ -31,9 +31,7 @@ PLATE_BONUS = 0.7
 def other_class(traffic: TrainingContext, name: str) -> ObjectClass:
     """From the everyday photos alone."""
     index = TRAFFIC_CLASSES.index(name)
-    return _with_min_height(
-        train_class(traffic.at(EFFORTS[name]), index, DEFAULT_MIN_HEIGHT, ("height", HEIGHTS[name]))
-    )
+    return train_class(traffic.at(EFFORTS[name]), index, DEFAULT_MIN_HEIGHT, ("height", HEIGHTS[name]))
 
 
 def car_class(traffic: TrainingContext, sets: Mapping[str, Sequence[AnnotatedImage]]) -> ObjectClass:
@@ -49,7 +47,7 @@ def car_class(traffic: TrainingContext, sets: Mapping[str, Sequence[AnnotatedIma
     augmenter = Augmenter([*photos, everyday], traffic.augmenter.backgrounds, weights)
     training = replace(traffic.at(EFFORTS["car"]), class_names=("car",), augmenter=augmenter)
     car = train_class(training, 0, DEFAULT_MIN_HEIGHT, None, sizes)
-    return replace(car, index=TRAFFIC_CLASSES.index("car"), aspect=(MIN_SIZE / DEFAULT_MIN_HEIGHT) ** 2)
+    return replace(car, index=TRAFFIC_CLASSES.index("car"))
 
 
 def favouring_plates(car: ObjectClass) -> ObjectClass:
@@ -64,7 +62,8 @@ def _as_cars(photo: AnnotatedImage) -> AnnotatedImage:
     return prepared(replace(photo, objects=tuple(replace(obj, class_name="car") for obj in photo.objects)))
 
 
-def _with_min_height(kind: ObjectClass) -> ObjectClass:
-    if kind.name in ("truck", "bus"):
+def with_min_height(kind: ObjectClass) -> ObjectClass:
+    """The class, searched for down to `MIN_SIZE`."""
+    if kind.name in ("car", "truck", "bus"):
         return replace(kind, aspect=(MIN_SIZE / DEFAULT_MIN_HEIGHT) ** 2)
     return replace(kind, min_height=max(math.ceil(MIN_SIZE / kind.aspect**0.5), DEFAULT_MIN_HEIGHT))

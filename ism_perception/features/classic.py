@@ -157,10 +157,10 @@ def _blobs(octave: Array, sigmas: Array, threshold: float) -> Array:
                 if here < max(right, down, response[y + 1, x - 1], response[y + 1, x + 1]):
                     continue
                 finer = _laplacian(octave[level - 1], sigmas[level - 1], y, x)
-                own = _laplacian(image, sigmas[level], y, x)
+                middle = _laplacian(image, sigmas[level], y, x)
                 coarser = _laplacian(octave[level + 1], sigmas[level + 1], y, x)
-                if finer < own >= coarser:
-                    sigma = sigmas[level] * 2 ** (_peak(finer, own, coarser) / _LEVELS)
+                if finer < middle >= coarser:
+                    sigma = sigmas[level] * 2 ** (_peak(finer, middle, coarser) / _LEVELS)
                     found.append((x + _peak(left, here, right), y + _peak(up, here, down), sigma))
     points = np.empty((len(found), 3), np.float32)
     for index, (column, line, sigma) in enumerate(found):

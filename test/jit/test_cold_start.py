@@ -25,7 +25,8 @@ def test_after_prepare_no_frame_compiles_anything(tmp_path):
     if any(cache.rglob("*.nbc")):
         pytest.skip("kernels are compiled already; set NUMBA_CACHE_DIR to an empty folder")
     compiled, loaded = kernels("prepare")
-    assert compiled and not loaded
+    files = [{line.split()[-1] for line in lines} for lines in (compiled, loaded)]
+    assert files[0] and files[1] <= files[0]  # One of its two processes may load what the other compiled.
     write_dataset(tmp_path / "near", stills(2))
     write_dataset(tmp_path / "far", pole(3, size=(1000, 600)))
     stored = Path(__file__).parents[1] / "model/rendered-cars-format-1.ism"

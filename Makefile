@@ -1,4 +1,4 @@
-# Every target does the set-up that it needs. PYTHON names the interpreter (default: python3).
+# Every target does the set-up that it needs. PYTHON names the interpreter (default: see scripts/setup.sh).
 SHELL := bash
 .PHONY: help setup teach demo test test-bounds test-latest lint lock clean
 
@@ -28,7 +28,7 @@ test-bounds: setup ## Run the kernels' tests with every index checked, in a cach
 
 test-latest: ## Run the tests without ROS on the newest libraries, against an installed copy of the package
 	@set -e; unset PYTHONPATH; \
-	"$${PYTHON:-python3}" -m venv .venv-latest; \
+	"$${PYTHON:-python$$(cat .python-version)}" -m venv .venv-latest; \
 	. .venv-latest/bin/activate; \
 	python -m pip install --quiet --upgrade --upgrade-strategy eager '.[test]'; \
 	python .venv-latest/bin/pytest $(ARGS)
@@ -36,7 +36,7 @@ test-latest: ## Run the tests without ROS on the newest libraries, against an in
 lint: setup ## Run ruff and mypy
 	@. scripts/env.sh && ruff check && ruff format --check && mypy
 
-COMPILE := uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate $(ARGS)
+COMPILE := uv pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate $(ARGS)
 lock: ## Rewrite the lock files with uv; ARGS=--upgrade moves them to new releases
 	cd requirements && $(COMPILE) ../setup.py -c jazzy.in -o runtime.txt
 	cd requirements && $(COMPILE) dev.in -c runtime.txt -o dev.txt

@@ -18,7 +18,7 @@ setup(
     version=manifest.findtext("version"),
     description="Detections, parts, depth and outlines from one camera, on a CPU",
     license="Apache-2.0 (code); research and evaluation only (the bundled traffic model)",
-    python_requires=">=3.10",
+    python_requires=">=3.12",  # ROS 2 Jazzy and Kilted are built for 3.12.
     # A library has an upper bound if we use its private parts. test/test_layout.py says where.
     install_requires=[
         "av>=17",

@@ -77,7 +77,7 @@ class Peer:
         return float(np.median(before + [self.seconds() for _ in range(7)])), value
 
 
-def timed(work: Callable[[], Value], threads: int) -> tuple[float, Value]:
+def timed[Value](work: Callable[[], Value], threads: int) -> tuple[float, Value]:
     """The larger of wall time and CPU time a thread, so that threads beyond the stated number gain nothing."""
     wall, cpu = time.perf_counter(), time.process_time()
     value = work()

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the libraries, and ROS 2 unless one is sourced, and builds both packages. All of it goes into .venv.
-# A repeated run does only what is missing. PYTHON names the interpreter (default: python3).
+# A repeated run does only what is missing. PYTHON names the interpreter. The default is the system's for a sourced
+# ROS 2, and else the version in .python-version, or python3 where that is not installed.
 set -euo pipefail
 cd -P -- "$(dirname -- "$0")/.."
 
@@ -32,8 +33,11 @@ if [ "$(realpath -m .venv)" != "$venv" ]; then
 fi
 workspace=$venv/workspace
 
+default=python$(cat .python-version)
+[ "${ROS_VERSION:-}" != 2 ] || default=/usr/bin/python3
+"$default" -c '' 2>/dev/null || default=python3
 # The interpreter behind any active venv, which may be the one that is about to be replaced.
-python=$("${PYTHON:-python3}" -c 'import os, sys; print(os.path.realpath(sys._base_executable))')
+python=$("${PYTHON:-$default}" -c 'import os, sys; print(os.path.realpath(sys._base_executable))')
 locks=(requirements/runtime.txt requirements/dev.txt)
 if [ "${ROS_VERSION:-}" = 2 ]; then
     ros="the sourced ROS 2 ${ROS_DISTRO:-}"
@@ -48,8 +52,8 @@ else
     locks+=(requirements/ros-wheels.txt)
     unset AMENT_PREFIX_PATH COLCON_PREFIX_PATH PYTHONPATH
     export AMENT_PREFIX_PATH=$venv CMAKE_PREFIX_PATH=$venv
-    "$python" -c 'import platform, sys; sys.exit(not (3, 10) <= sys.version_info < (3, 14) or platform.machine() != "x86_64")' ||
-        fail "the ROS 2 wheels need Python 3.10 to 3.13 on x86-64, got $("$python" -V) on $(uname -m); set PYTHON=..., or source a ROS 2"
+    "$python" -c 'import platform, sys; sys.exit(not (3, 12) <= sys.version_info < (3, 15) or platform.machine() != "x86_64")' ||
+        fail "the ROS 2 wheels need Python 3.12 to 3.14 on x86-64, got $("$python" -V) on $(uname -m); set PYTHON=..., or source a ROS 2"
 fi
 
 # The stamp is filled in last, so an interrupted installation starts again.

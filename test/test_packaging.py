@@ -103,6 +103,7 @@ def test_both_packages_have_one_version():
 
 def test_set_up_names_the_supported_releases_of_ros(tmp_path):
     shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    shutil.copy(ROOT / ".python-version", tmp_path)
     humble = os.environ | {"ROS_VERSION": "2", "ROS_DISTRO": "humble", "XDG_CACHE_HOME": str(tmp_path)}
     done = subprocess.run([tmp_path / "scripts/setup.sh"], env=humble, capture_output=True, text=True)
     assert done.returncode == 1 and "Jazzy and Kilted are supported, but humble is sourced" in done.stderr

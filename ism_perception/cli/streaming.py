@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import cv2
 from tqdm import tqdm
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-Item = TypeVar("Item")
 RECORDED_SECONDS = 60.0
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
@@ -128,6 +127,6 @@ def mounting_of(height: float | None, pitch: float | None) -> Mounting | None:
     return Mounting(height=height, pitch=pitch)
 
 
-def progress(frames: Iterable[Item], total: int | None) -> "tqdm[Item]":
+def progress[Item](frames: Iterable[Item], total: int | None) -> "tqdm[Item]":
     """A bar that shows only on a terminal, and is gone afterwards."""
     return tqdm(frames, total=total, unit=" frames", disable=None, leave=False)

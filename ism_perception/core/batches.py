@@ -3,12 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 _BATCH = 12  # objects
-
-_In = TypeVar("_In")
-_Out = TypeVar("_Out")
 
 
 class Batches:
@@ -18,7 +14,7 @@ class Batches:
         self._threads = threads
         self._pool = ThreadPoolExecutor(threads - 1, "ism") if threads > 1 else None
 
-    def map(self, function: Callable[[Sequence[_In]], list[_Out]], items: Sequence[_In]) -> list[_Out]:
+    def map[In, Out](self, function: Callable[[Sequence[In]], list[Out]], items: Sequence[In]) -> list[Out]:
         """The function's answers for all items, in order, from as few batches as keep all threads busy."""
         if not items:
             return []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Generic, Literal, TypeVar, overload
+from typing import Any, Literal, overload
 
 from ism_perception.annotation import AnnotatedImage
 from ism_perception.core.frame import Frame
@@ -25,14 +25,13 @@ from ism_perception.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-Item = TypeVar("Item")
 
 _PHOTOS_SURVEYED = 32
 _READERS = native, kitti, voc, coco, yolo, labelme, voc_xml
 
 
 @dataclass(frozen=True)
-class Lazy(Sequence[Item], Generic[Item]):
+class Lazy[Item](Sequence[Item]):
     """A sequence that reads an item each time that it is asked for one, and keeps none."""
 
     keys: Sequence[Any]

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from ism_perception.data.folders import by_name, name_of, split_role, warn_left_out
 from ism_perception.data.layers import Samples, Unlabelled
@@ -13,7 +12,6 @@ from ism_perception.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-Part = TypeVar("Part")
 
 ROLES = {"train": ("train", "trainval"), "test": ("test", "val")}
 """The parts that may serve as each split, best first."""
@@ -24,7 +22,7 @@ def offers(names: Iterable[str], split: str) -> bool:
     return any(split_role(name) in ROLES[split] for name in names)
 
 
-def read_split(
+def read_split[Part](
     parts: Mapping[str, Part], split: str, read: Callable[[Part], Samples | None], source: Path
 ) -> Samples | None:
     """Read the only part, or the best that is named for `split` and has objects. None if no name is a split's."""

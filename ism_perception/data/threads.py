@@ -7,10 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 _QUEUE = 3
 _reserved = 0
@@ -42,7 +39,7 @@ class _Helper(ThreadPoolExecutor):
         self._id = self.submit(threading.get_native_id).result()
         self._leave_processors(_reserved)
 
-    def wait_for(self, future: Future[Item]) -> Item:
+    def wait_for[Item](self, future: Future[Item]) -> Item:
         if not future.done():
             self._leave_processors(0)
             future.exception()
@@ -57,7 +54,7 @@ class _Helper(ThreadPoolExecutor):
                 os.sched_setaffinity(self._id, processors[count:])
 
 
-def read_ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
+def read_ahead[Item](items: Generator[Item, None, None]) -> Generator[Item, None, None]:
     """The same items, none of which may be None, made on another thread. An error arrives in its turn."""
     with _Helper("ism-read") as helper:
         pending = deque(helper.submit(next, items, None) for _ in range(_QUEUE))
@@ -70,7 +67,7 @@ def read_ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None
             items.close()
 
 
-def in_parallel(
+def in_parallel[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[tuple[Item, Result]]:
     """Each item with the function's result, in order, with up to `threads` of them at work at once.

@@ -1,7 +1,7 @@
 """How kernels are compiled, and the check that guards them."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar, cast
+from typing import cast
 
 import numba
 import numpy as np
@@ -12,10 +12,8 @@ from ism_perception.errors import InputError
 from ism_perception.jit.cache import fingerprint, writable_cache
 from ism_perception.jit.simd import FAST_MATH
 
-Function = TypeVar("Function", bound=Callable[..., object])
 
-
-def kernel(function: Function, inline: bool = False) -> Function:
+def kernel[Function: Callable[..., object]](function: Function, inline: bool = False) -> Function:
     """Compile with Numba: cached on disk, free of the GIL, and with NaN and infinity keeping their meaning."""
     compiler = numba.njit(cache=True, nogil=True, fastmath=set(FAST_MATH), error_model="numpy", forceinline=inline)
     function.__qualname__ += f"_{fingerprint(function)}"  # Numba names the cached file after this.
@@ -23,7 +21,7 @@ def kernel(function: Function, inline: bool = False) -> Function:
         return cast(Function, compiler(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., object]](function: Function) -> Function:
     """A `kernel` for the inner loops of others, where a call would cost more than its work."""
     return kernel(function, inline=True)
 

@@ -7,7 +7,7 @@ import sys
 import textwrap
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -33,7 +33,6 @@ _SIGNATURE = struct.pack("<II", 0x184D2A50, _HEADER.size - 8) + b"ism_perception
 """Begins a Zstandard skippable frame, so that the zstd program unpacks a model file as it is."""
 _JSON = "json"
 
-Value = TypeVar("Value")
 Migration = Callable[[Any, int], Any]
 """From the JSON of a file and its format to the JSON of today's."""
 
@@ -54,7 +53,7 @@ def write(path: str | Path, value: object) -> None:
         temporary.write_bytes(_HEADER.pack(*fields, _checksum(fields, packed)) + packed)
 
 
-def read(path: str | Path, cls: type[Value], migrate: Migration | None = None) -> Value:
+def read[Value](path: str | Path, cls: type[Value], migrate: Migration | None = None) -> Value:
     """Load a `cls` from a file that need not be trusted. Any fault in it is an `InputError` that names the file."""
     try:
         content, version = _unpack(Path(path))
@@ -120,7 +119,7 @@ def _checksum(fields: tuple[bytes, int, int, int], packed: bytes) -> bytes:
     return digest.digest()
 
 
-def _parse(content: bytes, cls: type[Value], version: int = FORMAT, migrate: Migration | None = None) -> Value:
+def _parse[Value](content: bytes, cls: type[Value], version: int = FORMAT, migrate: Migration | None = None) -> Value:
     if int.from_bytes(content[:8], "little") > MAX_JSON_BYTES:
         raise InputError(f"expected an index of arrays of at most {MAX_JSON_BYTES} bytes")
     try:

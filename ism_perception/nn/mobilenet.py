@@ -1,7 +1,6 @@
 """The layout of timm's MobileNetV4-Conv-Small, and its weights with batch normalisation folded in."""
 
 from collections.abc import Callable, Container
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,10 +14,8 @@ GREY = 114
 _MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 _BATCH_NORM_EPSILON = 1e-5
 
-Tensor = TypeVar("Tensor")
 
-
-def walk(
+def walk[Tensor](
     image: Tensor,
     layers: Container[str],
     convolve: Callable[[Tensor, str, int, bool], Tensor],

@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from threading import Event
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,8 +11,6 @@ from ism_perception.annotation import AnnotatedObject
 from ism_perception.features.extractors import Extractor
 from ism_perception.training.augmentation import Augmenter
 from ism_perception.transfer.channels import Channels
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -56,7 +53,7 @@ class TrainingContext:
         """Go `through` the numbers up to `count`, scaled by the effort."""
         return self.through(range(self.scaled(count)), work)
 
-    def through(self, items: Sequence[Item], work: float) -> Iterator[Item]:
+    def through[Item](self, items: Sequence[Item], work: float) -> Iterator[Item]:
         """Yield `items`, which together are that much `work`, and end training when told to."""
         for item in items:
             if self.stopped.is_set():

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import click
 import numpy as np
@@ -36,10 +35,8 @@ PRIORS = {"car": 0.8, "truck": -1.2}
 """Added to the logits. Training draws rare classes more often than they occur, and a van would pass for a truck."""
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
-Value = TypeVar("Value")
 
-
-def cached(path: Path, cls: type[Value], make: Callable[[], Value]) -> Value:
+def cached[Value](path: Path, cls: type[Value], make: Callable[[], Value]) -> Value:
     if not path.exists():
         click.echo(f"Making {path.name}", err=True)
         model_file.write(path, make())

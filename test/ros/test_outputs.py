@@ -1,6 +1,9 @@
 """What the detector publishes."""
 
+import json
+import os
 import signal
+import subprocess
 import sys
 
 import cv2
@@ -112,14 +115,44 @@ def test_the_overlay_is_the_frame_with_its_objects_drawn(answers, scene, frame):
     assert cv2.PSNR(decoded, picture) > 25
 
 
-def test_cv_bridge_reads_every_image(answers):
-    bridge = pytest.importorskip("cv_bridge").CvBridge()
+CV_BRIDGE = """
+import json, sys, types, numpy, cv_bridge
+bridge, results = cv_bridge.CvBridge(), []
+for method, fields, encoding in json.load(sys.stdin):
+    message = types.SimpleNamespace(**fields | {"data": bytes.fromhex(fields["data"])})
+    results.append(getattr(bridge, method)(message, encoding))
+numpy.savez(sys.argv[1], *results)
+"""
+
+
+def through_cv_bridge(requests, folder):
+    """cv_bridge is built for the system's Python and NumPy, which need not be those of the tests."""
+    python = os.environ.get("ISM_CV_BRIDGE_PYTHON")
+    if not python:
+        pytest.importorskip("cv_bridge")
+    calls = [
+        (
+            "imgmsg_to_cv2" if isinstance(message, Image) else "compressed_imgmsg_to_cv2",
+            {name: getattr(message, name) for name in message.get_fields_and_field_types() if name != "header"}
+            | {"data": bytes(message.data).hex()},
+            encoding,
+        )
+        for message, encoding in requests
+    ]
+    command = [python, "-I"] if python else [sys.executable]
+    subprocess.run([*command, "-c", CV_BRIDGE, folder / "out.npz"], input=json.dumps(calls), text=True, check=True)
+    with np.load(folder / "out.npz") as results:
+        return list(results.values())
+
+
+def test_cv_bridge_reads_every_image(answers, tmp_path):
     images = [message for answer in answers for message in answer.values() if isinstance(message, Image)]
     assert {each.encoding for each in images} == {"mono8", "mono16", "32FC1", "32FC3", "bgr8"}
-    for message in images:
-        np.testing.assert_array_equal(bridge.imgmsg_to_cv2(message), messages.image_array(message), strict=True)
-    overlay = bridge.imgmsg_to_cv2(answers[0][OVERLAY], "rgb8")
-    assert cv2.PSNR(bridge.compressed_imgmsg_to_cv2(answers[0][OVERLAY_JPEG], "rgb8"), overlay) > 25
+    overlays = [(answers[0][topic], "rgb8") for topic in (OVERLAY, OVERLAY_JPEG)]
+    overlay, jpeg, *decoded = through_cv_bridge(overlays + [(each, "passthrough") for each in images], tmp_path)
+    for message, array in zip(images, decoded, strict=True):
+        np.testing.assert_array_equal(array, messages.image_array(message), strict=True)
+    assert cv2.PSNR(jpeg, overlay) > 25
 
 
 def test_a_late_subscriber_gets_the_labels(probe, scene):

@@ -204,7 +204,7 @@ class _Clock:
     def stamp(self, frame: av.VideoFrame) -> tuple[float, float]:
         """The frame's stamp, and the seconds since then."""
         now = time.time()
-        if not self._timed or frame.pts is None:
+        if not self._timed or frame.time is None:
             return now, 0.0
         step, lag, self._last = frame.time - self._last, now - frame.time - self._offset, frame.time
         if step < -_MIN_GAP or lag < -self.max_lead:

@@ -75,6 +75,7 @@ class VideoWriter:
         """Begin with `count` frames of a file that this class wrote, the last of which had `stamp`."""
         for _, packet in zip(range(count), _packets(earlier), strict=False):
             if self._container is None:
+                assert packet.stream is not None
                 decoder = cast(av.VideoCodecContext, packet.stream.codec_context)
                 self._open(decoder.width, decoder.height)
             self._time = float((packet.pts or 0) * packet.time_base)

@@ -27,7 +27,7 @@ def shape_features(outlines: Sequence[Landmarks], part: Part) -> Array:
     blocks = []
     for view, numbers in enumerate(part):
         block = np.zeros((len(outlines), 2 * len(numbers)), np.float32)
-        rows = np.flatnonzero(views == view)
+        rows = np.flatnonzero(views == view).tolist()
         if len(rows) and len(numbers):
             points = np.array([outlines[row].points for row in rows], np.float32)[:, numbers]
             points = normalised(points, np.array([outlines[row].mirrored for row in rows]))

@@ -69,9 +69,9 @@ class Evaluation:
         ground = ~figure & ~matching.ignored
         exact = all(map(_has_exact_mask, matching.objects))
         pixels = Counter(
-            right_pixels=np.count_nonzero(found & figure),
-            missed_pixels=np.count_nonzero(~found & figure),
-            wrong_pixels=np.count_nonzero(found & ground),
+            right_pixels=int(np.count_nonzero(found & figure)),
+            missed_pixels=int(np.count_nonzero(~found & figure)),
+            wrong_pixels=int(np.count_nonzero(found & ground)),
         )
         if exact:
             self.counts.update(pixels)

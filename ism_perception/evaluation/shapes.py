@@ -21,7 +21,7 @@ def figure_ground(found: Array, figure: Array, ground: Array) -> dict[str, float
     covered, leaked = np.count_nonzero(found & figure), np.count_nonzero(found & ground)
     return {
         "coverage": covered / np.count_nonzero(figure),
-        "leakage": leaked / max(np.count_nonzero(ground), 1),
+        "leakage": leaked / (np.count_nonzero(ground) or 1),
         "mask_iou": covered / (np.count_nonzero(figure) + leaked),
     }
 

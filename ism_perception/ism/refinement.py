@@ -29,7 +29,7 @@ class BackProjection:
         landed = fits > NO_SCORE
         self._first, self._occurrences = np.r_[0, landed.sum(1).cumsum()], occurrences[landed]
         self._words, self._fits = table.words[self._occurrences].astype(np.uint16), fits[landed]
-        self._most = round_up(max(landed.sum(1).max(), 1), SCORE_SIMD_WIDTH)
+        self._most = round_up(int(landed.sum(1).max(initial=1)), SCORE_SIMD_WIDTH)
         self._vectors = padded(codebook.words, _SIMD_WIDTH)
         self._shape, self._points = (len(points), codebook.words.shape[1]), np.repeat(points, _MATCHES, axis=0)
 

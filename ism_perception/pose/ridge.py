@@ -49,7 +49,7 @@ def fit_ridge(features: Array, scales: Array, targets: Array, groups: Array) -> 
     # Leaving a block out needs no new fit: its residuals grow by the inverse of I - H, with H the block's own part
     # of the hat matrix.
     ranks = np.unique(groups, return_inverse=True)[1]
-    blocks = ranks * max(min(ranks.max() + 1, 10), len(ranks) // _BLOCK) // (ranks.max() + 1)
+    blocks = ranks * max(min(int(ranks.max()) + 1, 10), len(ranks) // _BLOCK) // (ranks.max() + 1)
     missed = wanted - fitted
     if blocks.any():
         for block in np.unique(blocks):

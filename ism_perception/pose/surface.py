@@ -97,7 +97,7 @@ def _measured_distances(annotated: AnnotatedObject, camera: Camera | None) -> Ar
         distances, angle = depth.astype(np.float32), pixels / NOMINAL_FOCAL_LENGTH
     else:
         sight = sight_of(annotated.box, camera)
-        distances = depth.astype(np.float32) / sight.depths(np.ones(depth.shape, np.float32))
+        distances = np.divide(depth, sight.depths(np.ones(depth.shape, np.float32)), dtype=np.float32)
         angle = math.sqrt(sight.width * sight.height)
 
     # Most strays lie behind the object, so a low percentile is on it.

@@ -102,7 +102,7 @@ class Augmenter:
             collage = relit(self._some_scenery(extent[::-1], rng), rng)
             return AnnotatedImage(frame=Frame(image=collage, name="collage"), objects=())
         if self.backgrounds and rng.random() < 0.35:
-            photo = self.backgrounds[rng.integers(len(self.backgrounds))]
+            photo = self.backgrounds[int(rng.integers(len(self.backgrounds)))]
         else:
             photo = self.photos[rng.choice(len(self.photos), p=self._photo_chances)]
         whole = np.array(photo.frame.image.shape[1::-1])

@@ -108,7 +108,7 @@ def merge_occurrences(
     _, first, members, counts = np.unique(flat, return_index=True, return_inverse=True, return_counts=True)
     photos = np.bincount(np.unique(members * (span := sightings.photos.max() + 1) + sightings.photos) // span)
     word_counts = np.bincount(words)[words[first]]
-    eligible = np.flatnonzero(photos >= min(2, photos.max()))
+    eligible = np.flatnonzero(photos >= min(2, int(photos.max())))
     kept = np.sort(eligible[np.argsort(-(counts / np.sqrt(word_counts))[eligible], kind="stable")[:most]])
     targets = np.full(len(counts), -1)
     targets[kept] = np.arange(len(kept))

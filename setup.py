@@ -26,6 +26,7 @@ setup(
         "click>=8.1",
         "filelock>=3.13",
         "flask>=3.1",
+        "httpcore2!=2.19.0",  # The hub's client uses it. This release fails on a very long HF_HUB_ETAG_TIMEOUT.
         "huggingface-hub>=0.30",
         "jinja2>=3.1",
         "llvmlite>=0.45,<0.51",

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -14,6 +15,13 @@ def pytest_collection_modifyitems(items):
     """A file's tests share fixtures. The nodes' tests share a ROS graph, and mostly wait."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group("ros" if item.path.parent.name == "ros" else item.path.stem))
+
+
+@pytest.fixture(autouse=True)
+def _unfrozen():
+    """A command freezes the garbage collector for the rest of its process, and tests run many in one."""
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

@@ -69,7 +69,7 @@ def test_the_dependencies_are_what_the_package_imports(requirements):
     providers = packages_distributions() | optional
     used = {name: set(map(canonicalize_name, providers.get(name, ()))) & requirements.keys() for name in names}
     assert [name for name in used if not used[name]] == []
-    assert set().union(*used.values()) == requirements.keys()
+    assert set().union(*used.values()) == requirements.keys() - {"httpcore2"}
 
 
 def test_the_lock_file_meets_every_requirement(requirements):

@@ -29,7 +29,7 @@ _EXAMPLES_WORTH = 2500  # A class's crops together weigh as much as so many of t
 _MIN_CROPS_OF_A_THING = 20
 _SAME_THING = 0.45  # A kind of thing is the class itself if its crops are this share as like the class as its own are,
 _RUNNER_UP = 0.93  # and at least this share as like it as the nearest kind is.
-_REGULARISATION = 0.001
+_ROW_WEIGHT = 0.001  # against the penalty on the weights, whose own factor scikit-learn's releases name differently
 _NO_LIMIT = 20.0
 
 
@@ -102,9 +102,8 @@ class Everyday:
                 continue
             examples = self.bank.encode(unpack(rows))
             codes = np.r_[examples, self.bank.codes[~shown]].astype(np.float32)
-            regression = LogisticRegression(
-                C=_REGULARISATION, class_weight={True: _EXAMPLES_WORTH / len(examples)}, max_iter=300
-            )
+            worth = {True: _ROW_WEIGHT * _EXAMPLES_WORTH / len(examples), False: _ROW_WEIGHT}
+            regression = LogisticRegression(class_weight=worth, max_iter=300)
             regression.fit(codes, np.arange(len(codes)) < len(examples))
             weights.append(self.bank.basis @ regression.coef_[0])
             biases.append(regression.intercept_[0] - self.bank.mean @ weights[-1])

@@ -9,6 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from ism_perception.cli.main import main
+from ism_perception.data.native_writer import write_dataset
+from ism_perception.render.traffic import stills
 
 ISM = sys.executable, "-c", "from ism_perception.cli.main import main; main()"
 
@@ -20,9 +22,10 @@ def test_help_lists_the_commands_without_loading_the_libraries():
 
 
 def test_an_error_of_the_system_is_one_line_too(tmp_path):
-    result = CliRunner().invoke(main, ["info", str(tmp_path / ("x" * 300))])
+    write_dataset(tmp_path / "set", stills(1))
+    result = CliRunner().invoke(main, ["bag", str(tmp_path / "set"), "--out", str(tmp_path / ("x" * 300 + ".mcap"))])
     assert (result.exit_code, result.output.count("\n")) == (1, 1)
-    assert "xxx: File name too long" in result.output
+    assert "File name too long" in result.output
 
 
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, 1), (signal.SIGTERM, 143)])

@@ -65,10 +65,11 @@ def test_only_the_wanted_photos_are_decoded(tmp_path):
 
 
 def test_stopping_early_leaves_no_thread(tmp_path):
-    frames = iter(open_frames(video(tmp_path / "a.avi")))
+    before, frames = set(threading.enumerate()), iter(open_frames(video(tmp_path / "a.avi")))
     next(frames)
+    (reader,) = set(threading.enumerate()) - before
     frames.close()
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("ism-read")]
+    assert not reader.is_alive()
 
 
 def test_a_broken_photo_is_named_and_keeps_its_place_in_time(tmp_path, caplog):

@@ -16,7 +16,7 @@ PARAMETERS = {
     "model": "A model file or a bundled model's name, or several as [car, horse.ism].",
     "min_score": "The lowest probability that is reported.",
     "min_height": "The shortest object searched for, in pixels.",
-    "threads": "Threads that compute on a frame.",
+    "threads": "Threads that compute, on a frame each.",
     "depth_topic": "Depth that is registered to the image, raw or /compressedDepth.",
     "encoding": "The pixels' true encoding, if the driver mislabels them.",
     "image_transport": "raw or compressed.",

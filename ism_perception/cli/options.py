@@ -55,7 +55,7 @@ seed_option = click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="The same seed gives the same result."
 )
 threads_option = click.option(
-    "--threads", type=click.IntRange(1, 256), default=1, metavar="N", help="Threads that compute on each frame."
+    "--threads", type=click.IntRange(1, 256), default=1, metavar="N", help="Threads that compute."
 )
 topic_option = click.option("--topic", metavar="NAME", help="The image topic to read, in a bag that has several.")
 encoding_option = click.option(

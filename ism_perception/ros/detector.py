@@ -25,7 +25,7 @@ from ism_perception.ros.parameters import warn_of_misspellings
 from ism_perception.ros.process import spin
 from ism_perception.ros.service import answer
 from ism_perception.ros.settings import ADAPTER, camera_names, camera_settings, declare_settings
-from ism_perception.ros.stream import Arrival, Stream
+from ism_perception.ros.stream import Arrival, Compute, Stream
 from ism_perception.ros.worker import Worker
 from ism_perception_msgs.srv import Detect
 
@@ -55,9 +55,10 @@ class Detector(LifecycleNode):
 
     def __init__(self) -> None:
         # Kilted destroys a node that fails to start, so what `destroy_node` uses comes first.
-        self._worker = Worker(self._detect)
+        self._worker = Worker(self._prepare)
         super().__init__("detector")
         self._specs, self._values = declare_settings(self)
+        self._worker = Worker(self._prepare, self._values["threads"])
         self._pipeline: Pipeline | None = None
         self._channels: tuple[str, ...] = ()
         self._active = False
@@ -122,7 +123,7 @@ class Detector(LifecycleNode):
         channels = tuple(dict.fromkeys(name for model in models for name in model.channel_names))
         if len(set(map(channel_topic, channels))) < len(channels):
             raise InputError(f"{', '.join(names)}: two of the channels {channels} would share a topic; rename one")
-        return Pipeline(models, threads=self._values["threads"], channels=channels), channels
+        return Pipeline(models, channels=channels), channels
 
     def _use(self, pipeline: Pipeline, channels: tuple[str, ...]) -> None:
         replaced, self._pipeline, self._channels = self._pipeline is not None, pipeline, channels
@@ -144,9 +145,9 @@ class Detector(LifecycleNode):
             self._pipeline.min_score = self._values["min_score"]
             self._pipeline.min_height = self._values["min_height"] or None
 
-    def _detect(self, arrival: Arrival) -> Callable[[], None]:
+    def _prepare(self, arrival: Arrival) -> Compute:
         assert self._pipeline is not None
-        return arrival.stream.detect(arrival, self._pipeline, self._channels)
+        return arrival.stream.prepare(arrival, self._pipeline, self._channels)
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         """Take all of the new values or, if one cannot be used, none."""

@@ -27,7 +27,7 @@ NODE = {
         limits=(MIN_HEIGHT, MAX_SIDE),
         or_zero=True,
     ),
-    "threads": Spec(1, "Threads that compute on a frame.", limits=(1, 256)),
+    "threads": Spec(1, "Threads that compute, on a frame each.", limits=(1, 256)),
     "autostart": Spec(True, "Configure and activate without a lifecycle manager."),
     "cameras": Spec((), "Names of several cameras, each of which becomes a namespace for its topics."),
 }

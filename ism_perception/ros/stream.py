@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
@@ -11,6 +11,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from ism_perception.core.arrays import Array
 from ism_perception.core.camera import Camera
+from ism_perception.core.scene import Scene
 from ism_perception.data.contrast import Contrast
 from ism_perception.data.exclusion import excluded_regions
 from ism_perception.data.messages import decode_image
@@ -28,12 +29,15 @@ from ism_perception.tracking import Tracker
 
 _SILENCE = 3.0
 """Seconds without a frame after which we say why."""
-_OUTPUTS = {messages.INSTANCES: (), messages.PARTS: ("parts",)} | dict.fromkeys(
+_OUTPUTS = {messages.INSTANCES: ("masks",), messages.PARTS: ("parts",)} | dict.fromkeys(
     (messages.DEPTH, messages.DEPTH_RECT, messages.DEPTH_INFO, messages.RELATIVE_DEPTH), ("depth",)
 )
 """What a listener to each image needs of the pipeline. Other topics need all."""
 _STALLED = 5
 """Frames in a row with one stamp, after which we say so."""
+
+type Publish = Callable[[], None]
+type Compute = Callable[[], Publish]
 
 
 @dataclass(eq=False)
@@ -117,32 +121,35 @@ class Stream:
         topic, encoding = self.image.topic, self.settings.encoding or None
         return decode_image(message, topic, topic=topic, encoding=encoding, contrast=self._contrast)
 
-    def detect(self, arrival: Arrival, pipeline: Pipeline, channels: tuple[str, ...]) -> Callable[[], None]:
-        """Find and track the frame's objects, with those of `channels` that are wanted. Returns what publishes them."""
-        image, header, wanted = arrival.image, arrival.message.header, self.outputs.wanted()
+    def prepare(self, arrival: Arrival, pipeline: Pipeline, channels: tuple[str, ...]) -> Compute:
+        """Gather what the frame needs, for the outputs and those of `channels` that are wanted."""
+        image, wanted = arrival.image, self.outputs.wanted()
         camera = self._camera(image)
         channels = tuple(name for name in channels if channel_topic(name) in wanted)
         outputs = {name for topic in wanted for name in _OUTPUTS.get(topic, OUTPUTS)}
         depth = None if camera is None or "depth" not in outputs else self._depth(arrival)
         exclude = excluded_regions(self.settings.exclude, image.shape[1::-1]) if self.settings.exclude else None
-        scene = pipeline(image, camera, depth=depth, channels=channels, outputs=outputs, exclude=exclude)
-        start = time.perf_counter()
+
+        def compute() -> Publish:
+            scene = pipeline(image, camera, depth=depth, channels=channels, outputs=outputs, exclude=exclude)
+            return partial(self._publish, arrival, scene, camera, metric="depth" in outputs)
+
+        return compute
+
+    def _publish(self, arrival: Arrival, scene: Scene, camera: Camera | None, *, metric: bool) -> None:
+        start, header = time.perf_counter(), arrival.message.header
         scene = self._tracker.update(scene, stamp_seconds(header), camera)
-        arrival.seconds |= scene.timings | {"tracking": time.perf_counter() - start}
         text = f"the stamps on {self.image.topic} stand still, so there are no velocities; have the driver set them"
         self.health.report("stamps", DiagnosticStatus.WARN, text if self._tracker.stalled >= _STALLED else None)
-        if camera is not None and scene.detections and "depth" in outputs:
+        if camera is not None and scene.detections and metric:
             unsized = sorted({each.class_name for each in scene.detections if each.cuboid is None})
             text = f"no metric outputs for {', '.join(unsized)}: train the model with depth or with the object's size"
             self.health.report("size", DiagnosticStatus.WARN, text if unsized else None)
-
-        def publish() -> None:
-            start = time.perf_counter()
-            self.outputs.publish(header, image, scene, camera)
-            end = time.perf_counter()
-            self.health.answered(arrival.seconds | {"publishing": end - start, "latency": end - arrival.time})
-
-        return publish
+        tracked = time.perf_counter()
+        self.outputs.publish(header, arrival.image, scene, camera)
+        end = time.perf_counter()
+        seconds = {"tracking": tracked - start, "publishing": end - tracked, "latency": end - arrival.time}
+        self.health.answered(arrival.seconds | scene.timings | seconds)
 
     def _camera(self, image: Array) -> Camera | None:
         camera, problem = None, None

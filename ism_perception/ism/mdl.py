@@ -17,6 +17,9 @@ from ism_perception.jit.kernels import kernel
 
 _AREA_WEIGHT = 2.0  # Log-odds lost when the figure that is left to a hypothesis shrinks by a factor of e.
 _MIN_WON_SHARE = 0.15
+_MIN_FILL = (
+    0.05  # A hypothesis promises at least this share of its ROI crop, so one with next to no figure saves nothing.
+)
 MARGIN_TO_WIN = 32
 """By how many 255ths a later hypothesis must be surer of a pixel. A mere copy then wins nothing."""
 _SHARED_BORDER = 0.9  # Neighbours always overlap a little along their common boundary, which costs nothing.
@@ -65,7 +68,7 @@ def take_pixels(
 
 @kernel
 def _won_share(figure: Array, x0: float, y0: float, x1: float, y1: float, held: Array, margin: int) -> float:
-    won, total = 0.0, 1e-9
+    won, total = 0.0, 0.0
     for row in range(figure.shape[0]):
         y = int(np.floor(y0 + (y1 - y0) * (row + 0.5) / figure.shape[0]))
         for column in range(figure.shape[1]):
@@ -74,7 +77,7 @@ def _won_share(figure: Array, x0: float, y0: float, x1: float, y1: float, held: 
                 if 0 <= y < held.shape[0] and 0 <= x < held.shape[1]:
                     total += figure[row, column]
                     won += figure[row, column] * (held[y, x] == 0 or 255 * figure[row, column] > held[y, x] + margin)
-    return won / total
+    return won / max(total, _MIN_FILL * figure.size)
 
 
 @kernel

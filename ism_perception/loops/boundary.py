@@ -12,7 +12,7 @@ from ism_perception.jit.kernels import kernel
 from ism_perception.loops.contours import FEATURES, local_shape, resample, trace
 
 POINTS = 224
-LEVEL = 0.4
+LEVEL = 0.55
 """The figure probability at which the boundary runs."""
 
 Zoom = tuple[float, float]

@@ -56,3 +56,9 @@ def test_a_lower_threshold_only_lengthens_the_answer():
     short, long = verify(hypotheses, 2)[0], verify(hypotheses, -9)[0]
     assert long[: len(short)] == short != long
     assert [saving for _, saving in long] == sorted((saving for _, saving in long), reverse=True)
+
+
+def test_a_hypothesis_with_next_to_no_figure_explains_nothing():
+    figure, held = np.zeros((50, 50), np.float32), np.zeros((50, 50), np.uint8)
+    figure[20:23, 20:23] = 1
+    assert not list(select([3.0], lambda _: won_share(figure, Window(0, 0, 50, 50, 50, 50), held), -9))

@@ -1,13 +1,13 @@
 """From a frame to a scene: proposals, verification, segmentation, MDL, 3D pose and LOOPS."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from ism_perception.core.arrays import Array
+from ism_perception.core.arrays import Array, Box, box_intersections
 from ism_perception.core.batches import Batches
 from ism_perception.core.camera import Camera
 from ism_perception.core.frame import check_frame_size
@@ -16,27 +16,31 @@ from ism_perception.core.scene import Detection, Landmarks, Part, Scene
 from ism_perception.core.stopwatch import Stopwatch
 from ism_perception.errors import InputError
 from ism_perception.ism import mdl
+from ism_perception.ism.boxes import whole_boxes
 from ism_perception.ism.search import Hypothesis
 from ism_perception.jit.kernels import plain
 from ism_perception.loops.landmarks import NO_LANDMARKS, find_landmarks
 from ism_perception.model.detector import Detector
 from ism_perception.model.label_map import LabelMap
 from ism_perception.model.model import Model
-from ism_perception.model.object_class import MIN_HEIGHT
+from ism_perception.model.object_class import MIN_HEIGHT, ObjectClass
 from ism_perception.nn.graph import RUNTIME_ERRORS
 from ism_perception.pose.measured import check_depth
 from ism_perception.pose.model import cut_sides
 from ism_perception.pose.placement import Placement, place
 from ism_perception.segmentation import compositor
-from ism_perception.segmentation.instances import Candidate, Instance, accept, lowest_rival
+from ism_perception.segmentation.instances import Candidate, Instance, accept, lowest_rival, score_of, share_out
 from ism_perception.segmentation.method import Method
 from ism_perception.segmentation.segmenter import Segmentation, Segmenter
 from ism_perception.transfer.channels import RELATIVE_DEPTH
 
 MIN_SCORE = 0.001
 """Nothing less likely than this is reported, whatever `min_score` is."""
-OUTPUTS = frozenset({"parts", "depth", "landmarks"})
-"""What can be left out. 'depth' is both depth images, the cuboids, and the positions of parts and landmarks."""
+OUTPUTS = frozenset({"masks", "parts", "depth", "landmarks"})
+"""What can be left out. 'depth' is both depth images, the cuboids, and the positions of parts and landmarks. Each of
+the others brings the masks with it."""
+
+type Found = Iterable[tuple[ObjectClass, list[Hypothesis]]]
 
 
 class Pipeline:
@@ -81,7 +85,7 @@ class Pipeline:
         self.part_names, self.channel_labels = self._label_map.part_names, self._label_map.channel_labels
         self.min_score, self.min_height, self.channels = min_score, min_height, channels
         self.probabilities, self.method = probabilities, method or Method()
-        self._check_settings(channels)
+        self._check_settings(min_height, channels)
         self._batches = Batches(threads)
         try:
             self._detector = Detector(self.models, self._batches, threads)
@@ -104,8 +108,10 @@ class Pipeline:
         camera: Camera | None = None,
         *,
         depth: Array | None = None,
+        min_height: float | None = None,
         channels: Sequence[str] | None = None,
         outputs: Collection[str] = OUTPUTS,
+        only_for: Callable[[str, Box], bool] | None = None,
         exclude: Array | None = None,
     ) -> Scene:
         """Find the objects in one frame.
@@ -115,37 +121,97 @@ class Pipeline:
             camera: Its calibration. Without one there is nothing metric but relative depth.
             depth: Measured float32 metres along the optical axis, registered to the image, at any resolution; NaN or
                 0 where unknown. It needs the camera. `Detection.position_source` tells which objects it placed.
+            min_height: The shortest object for this frame, in place of the pipeline's.
             channels: The further channels for this frame, in place of the pipeline's.
             outputs: Those of `OUTPUTS` to compute. The others are empty, and the rest of the scene is the same.
+            only_for: Tells from an object's class and box whether it gets those outputs.
             exclude: (H, W) booleans. No time is spent on an object whose box has its centre there.
 
         Returns:
             The detections, and (H, W) images of instances, parts and depth in metres.
         """
+        min_height = self.min_height if min_height is None else min_height
         channels = self.channels if channels is None else channels
-        self._check_settings(channels)
+        self._check_settings(min_height, channels)
         _check_input(image, camera, depth, exclude)
         if unknown := set(outputs) - OUTPUTS:
             raise InputError(f"expected outputs among {sorted(OUTPUTS)}, got {sorted(unknown)}")
         watch, min_log_odds, image = Stopwatch(), _log_odds(self.min_score), plain(image)
-        scene = self._label_map.empty_scene(image.shape[0], image.shape[1], channels)
-        candidates = []
-        found = self._detector(
-            image, self.min_height, lowest_rival(min_log_odds), watch, voting=self.method.voting, exclude=exclude
+        size, scene = (
+            (image.shape[1], image.shape[0]),
+            self._label_map.empty_scene(len(image), image.shape[1], channels),
         )
+
+        def wanted(found: Detection | Instance) -> bool:
+            asked = outputs or channels or self.probabilities
+            return bool(asked) and (only_for is None or only_for(found.class_name, found.box))
+
+        found = self._detector(
+            image, min_height, lowest_rival(min_log_odds), watch, method=self.method, exclude=exclude
+        )
+        if self._detector.is_final:
+            detections, instances = self._share_out(found, min_log_odds, wanted, image, scene, watch)
+        else:
+            instances = self._accept(found, min_log_odds, image, scene, watch)
+            detections = [_bare(each.id, each.class_name, each.score, each.box, each.angle, size) for each in instances]
+        chosen = [each for each in instances if each.id <= len(detections) and wanted(each)]
+        for described in self._batches.map(partial(self._describe, image, camera, depth, outputs, scene), chosen):
+            detections[described.id - 1] = described
+        for instance in set(instances) - set(chosen):
+            compositor.erase(scene.instances, instance)
+        watch.lap("description")
+        return replace(scene, detections=tuple(detections), timings=dict(watch.timings))
+
+    def close_up(self, image: Array, box: Sequence[float] | Array, mirrored: bool = False) -> RoiCrop:
+        """The first class's segmented ROI crop of an object whose (x0, y0, x1, y1) box is known."""
+        return self._segmenters[self.models[0].class_names[0]].crop(image, np.asarray(box), self.method, mirrored)
+
+    def _accept(
+        self, found: Found, min_log_odds: float, image: Array, scene: Scene, watch: Stopwatch
+    ) -> list[Instance]:
+        """Segment every hypothesis, and let MDL choose among them by their masks."""
+        candidates = []
         for kind, hypotheses in found:
             candidates += self._batches.map(partial(self._segment, image, kind.name), hypotheses)
             watch.lap("refinement")
         instances = accept(candidates, min_log_odds, image, scene.instances, use_mdl=self.method.mdl, final=self._final)
         watch.lap("mdl")
-        describe = partial(self._describe, image, camera, depth, outputs, scene)
-        detections = tuple(self._batches.map(describe, instances))
-        watch.lap("description")
-        return replace(scene, detections=detections, timings=dict(watch.timings))
+        return instances
 
-    def close_up(self, image: Array, box: Sequence[float] | Array, mirrored: bool = False) -> RoiCrop:
-        """The first class's segmented ROI crop of an object whose (x0, y0, x1, y1) box is known."""
-        return self._segmenters[self.models[0].class_names[0]].crop(image, np.asarray(box), self.method, mirrored)
+    def _share_out(
+        self,
+        found: Found,
+        min_log_odds: float,
+        wanted: Callable[[Detection], bool],
+        image: Array,
+        scene: Scene,
+        watch: Stopwatch,
+    ) -> tuple[list[Detection], list[Instance]]:
+        """The detections of hypotheses that are final, and the instances of the `wanted` ones and of their rivals."""
+        ranked = sorted(
+            ((each, kind) for kind, members in found for each in members), key=lambda pair: -pair[0].log_odds
+        )
+        size, boxes = (image.shape[1], image.shape[0]), whole_boxes([each.box for each, _ in ranked], image)
+        detections = [
+            _bare(id, kind.name, score_of(each.log_odds), box, None, size)
+            for id, ((each, kind), box) in enumerate(zip(ranked, boxes, strict=True), 1)
+            if each.log_odds >= min_log_odds
+        ]
+        if not (asked := [each.box for each in detections if wanted(each)]):
+            return detections, []
+        needed = np.flatnonzero(box_intersections(np.array(boxes), np.array(asked)).any(1)).tolist()
+        candidates: dict[int, Candidate] = {}
+        for name in dict.fromkeys(ranked[k][1].name for k in needed):
+            members = [k for k in needed if ranked[k][1].name == name]
+            segmented = self._batches.map(partial(self._segment, image, name), [ranked[k][0] for k in members])
+            candidates |= {
+                k: replace(each, segmentation=self._final(each)) for k, each in zip(members, segmented, strict=True)
+            }
+        instances = share_out(
+            [(k + 1, boxes[k], candidates[k]) for k in needed], image, scene.instances, use_mdl=self.method.mdl
+        )
+        watch.lap("refinement")
+        return detections, instances
 
     def _segment(self, image: Array, name: str, hypotheses: Sequence[Hypothesis]) -> list[Candidate]:
         segmenter, occurrences = self._segmenters[name], self._occurrences[name]
@@ -156,11 +222,12 @@ class Pipeline:
             for hypothesis, roi in zip(hypotheses, rois, strict=True)
         ]
         segmentations = segmenter.segment(rois, votes, self.method, refine=self.method.refinement == "before")
+        upright = self._classes[name].upright
         return [
             Candidate(
                 class_name=name,
                 log_odds=hypothesis.log_odds,
-                angle=hypothesis.angle,
+                angle=hypothesis.angle if upright is None else upright.angle(segmentation.crop),
                 segmentation=segmentation,
             )
             for hypothesis, segmentation in zip(hypotheses, segmentations, strict=True)
@@ -217,14 +284,9 @@ class Pipeline:
             landmarks, descriptive_class = description.apply(landmarks)
         pixels = np.array([pixel for _, pixel in parts], np.int64).reshape(-1, 2)
         positions = placement.positions(pixels, pixels)
-        return Detection(
-            id=instance.id,
-            class_name=instance.class_name,
-            score=instance.score,
-            box=instance.box,
+        return replace(
+            _bare(instance.id, instance.class_name, instance.score, instance.box, instance.angle, size),
             landmarks=landmarks,
-            angle=instance.angle,
-            cut_off=any(cut_sides(instance.box, size)),
             parts=tuple(
                 part if positions is None else replace(part, position=positions[k]) for k, (part, _) in enumerate(parts)
             ),
@@ -248,13 +310,21 @@ class Pipeline:
                 self._describe(image, camera, np.ones((96, 96), np.float32), OUTPUTS, scene, [instance])
         self._detector.warm_up(image)
 
-    def _check_settings(self, channels: Sequence[str]) -> None:
+    def _check_settings(self, min_height: float | None, channels: Sequence[str]) -> None:
         if not 0 <= self.min_score <= 1:
             raise InputError(f"expected a least score from 0 to 1, got {self.min_score}")
-        if self.min_height is not None and not MIN_HEIGHT <= self.min_height < math.inf:
-            raise InputError(f"expected a least height of {MIN_HEIGHT} px or more, got {self.min_height}")
+        if min_height is not None and not MIN_HEIGHT <= min_height < math.inf:
+            raise InputError(f"expected a least height of {MIN_HEIGHT} px or more, got {min_height}")
         if unknown := [name for name in channels if name not in self._label_map.channel_shapes]:
             raise InputError(f"expected channels among {list(self._label_map.channel_shapes)}, got {unknown}")
+
+
+def _bare(id: int, class_name: str, score: float, box: Box, angle: float | None, size: tuple[int, int]) -> Detection:
+    """A detection with none of the `OUTPUTS`, in a frame of (width, height) `size`."""
+    cut_off = any(cut_sides(box, size))
+    return Detection(
+        id=id, class_name=class_name, score=score, box=box, landmarks=NO_LANDMARKS, angle=angle, cut_off=cut_off
+    )
 
 
 def _log_odds(score: float) -> float:

@@ -17,6 +17,7 @@ from ism_perception.errors import InputError
 
 if TYPE_CHECKING:
     from ism_perception.core.arrays import Array
+    from ism_perception.core.frame import Frame
     from ism_perception.data.sources import Frames
     from ism_perception.pipeline import Pipeline
     from ism_perception.pose.calibration import Calibration, KnownLength, Track
@@ -173,7 +174,11 @@ def _survey(
     from ism_perception.core.camera import Camera
     from ism_perception.tracking.survey import Survey
 
-    stream, chosen = Stream(pipeline, None), pipeline.min_height
+    def needs(frame: "Frame") -> dict[str, Any]:
+        height = pipeline.min_height or search_height(pipeline.models[0], frame.image)
+        return {"min_height": height, "outputs": ["depth"]}
+
+    stream = Stream(pipeline, None, needs)
     surveys: dict[tuple[int, int], Survey] = defaultdict(Survey)
     images: dict[tuple[int, int], Array] = {}
     with stop_on_signal(frames), progress(frames, frames.total) as bar:
@@ -184,7 +189,6 @@ def _survey(
                 raise InputError(f"expected known points within the frame of {width}x{height} pixels, got {outside[0]}")
             # The headings that the model sees hardly depend on the focal length.
             guess = Camera(fx=width, fy=width, cx=width / 2, cy=height / 2)
-            pipeline.min_height = chosen or search_height(pipeline.models[0], frame.image)
             survey = surveys[width, height]
             survey.add(stream(replace(frame, camera=guess)), frame.stamp, guess)
             if (width, height) not in images and (survey.tracks() or not images):

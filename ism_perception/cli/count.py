@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +15,7 @@ from ism_perception.cli import options
 from ism_perception.errors import InputError
 
 if TYPE_CHECKING:
+    from ism_perception.core.arrays import Box
     from ism_perception.core.frame import Frame
     from ism_perception.core.scene import Scene
     from ism_perception.data.counts.folder import CountFolder
@@ -51,9 +52,8 @@ _WEAK = 0.5
 @click.option(
     "--rate",
     type=options.POSITIVE,
-    default=10.0,
     metavar="N",
-    help="About how many frames a second to search. The others are passed over, in the video too.",
+    help="Search only about so many frames a second. The others are passed over, in the video too.",
 )
 @click.option(
     "--exclude", type=options.EXISTING, metavar="PICTURE", help="A picture whose white marks where no object is wanted."
@@ -81,7 +81,7 @@ def command(
     classes: str | None,
     video: bool,
     no_plates: bool,
-    rate: float,
+    rate: float | None,
     exclude: Path | None,
     duration: float | None,
     fps: float | None,
@@ -105,7 +105,7 @@ def command(
     from ism_perception.data.zones import read_zones
     from ism_perception.model import Model
     from ism_perception.pipeline import Pipeline
-    from ism_perception.tracking.counting import TrafficCounter
+    from ism_perception.tracking.counting import MIN_WIDTH_FOR_A_PLATE, PLATE, TrafficCounter
 
     if out.suffix.lower() in (".csv", ".html", ".mp4", ".mcap"):
         raise InputError(f"{out}: expected a folder, for crossings.csv and the report")
@@ -115,7 +115,23 @@ def command(
     names = {name.strip() for name in (classes or "").split(",") if name.strip()} or set(model.class_names)
     model.select(names)  # It refuses a name that the model lacks.
     pipeline = Pipeline(model, min_score=_WEAK * min_score)
-    stream, counter = Stream(pipeline, None), TrafficCounter(zones, classes=names)
+
+    def needs(frame: "Frame") -> dict[str, Any]:
+        """Counts, and speeds along a road, come from boxes alone. Plates need the parts of the nearest cars."""
+        posed = frame.camera is not None and frame.camera.mounting is None
+        outputs = {"depth": posed, "parts": video or not no_plates, "landmarks": video}
+        return {
+            "min_height": min_height or search_height(model, frame.image),
+            "outputs": [name for name in outputs if outputs[name]],
+            "only_for": None if video or posed else may_show_a_plate,
+            "exclude": exclude and excluded_regions(exclude, frame.image.shape[1::-1]),
+        }
+
+    def may_show_a_plate(class_name: str, box: "Box") -> bool:
+        return class_name in plated and box[2] - box[0] >= MIN_WIDTH_FOR_A_PLATE
+
+    plated = {kind.name for kind in model.classes if PLATE in kind.part_names}
+    stream, counter = Stream(pipeline, None, needs), TrafficCounter(zones, classes=names)
     stream.tracker.min_score = min_score
     gc.freeze()  # A full collection over all that is loaded would take as long as several frames.
     frames = open_frames(source, camera=camera_info, fps=fps, topic=topic, encoding=encoding, duration=duration)
@@ -125,17 +141,9 @@ def command(
         for frame in bar:
             if frame.stamp is None:
                 raise InputError(f"{source}: photos have no times, so give their rate with --fps")
-            if 0 < frame.stamp - searched < _EARLY / rate and not frame.gap:
+            if rate and 0 < frame.stamp - searched < _EARLY / rate and not frame.gap:
                 continue
             searched = frame.stamp
-            pipeline.min_height = min_height or search_height(model, frame.image)
-            # Speeds along a road come from the boxes, and the objects' poses would be work for nothing.
-            posed = frame.camera is not None and frame.camera.mounting is None
-            needed = {"depth": posed, "parts": video or not no_plates, "landmarks": video}
-            stream.options = {
-                "outputs": [name for name in needed if needed[name]],
-                "exclude": exclude and excluded_regions(exclude, frame.image.shape[1::-1]),
-            }
             yield frame
 
     facts = {"Input": options.short_name(source), "Model": Path(model_name).name}

@@ -6,7 +6,7 @@ import shutil
 import signal
 import sys
 import tempfile
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -37,9 +37,11 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if
 class Stream:
     """Finds the scenes of one input's frames, in order, and tracks those that have a stamp."""
 
-    def __init__(self, pipeline: "Pipeline", mounting: Mounting | None, **options: Any) -> None:
-        """`options` are keywords of each call of the pipeline."""
-        self._pipeline, self._mounting, self.tracker, self.options = pipeline, mounting, Tracker(), options
+    def __init__(
+        self, pipeline: "Pipeline", mounting: Mounting | None, options: Callable[[Frame], dict[str, Any]] = lambda _: {}
+    ) -> None:
+        """`options` gives the keywords of the pipeline's call for a frame."""
+        self._pipeline, self._mounting, self.tracker, self._options = pipeline, mounting, Tracker(), options
 
     def __call__(self, frame: Frame) -> Scene:
         return self._tracked(frame, self._detected(frame))
@@ -51,7 +53,7 @@ class Stream:
 
     def _detected(self, frame: Frame) -> Scene:
         camera = self.mounted(frame).camera
-        return self._pipeline(frame.image, camera, depth=frame.depth if camera else None, **self.options)
+        return self._pipeline(frame.image, camera, depth=frame.depth if camera else None, **self._options(frame))
 
     def _tracked(self, frame: Frame, scene: Scene) -> Scene:
         return scene if frame.stamp is None else self.tracker.update(scene, frame.stamp, self.mounted(frame).camera)

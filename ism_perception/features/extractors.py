@@ -13,6 +13,7 @@ from ism_perception.jit.simd import round_up
 from ism_perception.nn.backbone import Backbone
 from ism_perception.nn.graph import Graph
 from ism_perception.nn.mobilenet import WIDTHS
+from ism_perception.nn.neck import NECK
 from ism_perception.nn.stem import WINDOW, stem_windows
 
 STRIDE = 8
@@ -34,15 +35,21 @@ class LearnedFeatures:
     @property
     def widths(self) -> dict[int, int]:
         """Channels of the map at each stride."""
-        return WIDTHS
+        return {STRIDE: NECK[STRIDE][-1].width} if self.backbone.has_neck else WIDTHS
+
+    @property
+    def alignment(self) -> int:
+        """Images are padded to a multiple of this. A neck joins maps of every stride."""
+        return max(NECK) if self.backbone.has_neck else ALIGNMENT
 
     def build(self, graph: Graph, last_stride: int) -> dict[int, str]:
         """Add the maps, up to `last_stride`, to `graph`."""
-        return self.backbone.build(graph, graph.input(None, None, None, WINDOW, dtype=np.uint8), last_stride)
+        windows = graph.input(None, None, None, WINDOW, dtype=np.uint8)
+        return self.backbone.build(graph, windows, max(last_stride, self.alignment))
 
     def inputs(self, images: Sequence[Array]) -> list[Array]:
         """What that graph takes, for BGR images of one size."""
-        return [stem_windows(images, *_aligned(images[0]))]
+        return [stem_windows(images, *_aligned(images[0], self.alignment))]
 
     def interest_points(self, image: Array) -> tuple[Array, Array] | None:
         return None
@@ -93,9 +100,9 @@ def check_size(size: tuple[int, int]) -> None:
         raise InputError(f"expected a canonical size of up to 512 px in multiples of {ALIGNMENT}, got {size}")
 
 
-def _aligned(image: Array) -> tuple[int, int]:
+def _aligned(image: Array, alignment: int = ALIGNMENT) -> tuple[int, int]:
     """The height and width that an image is padded to, by repeating its border below and to the right."""
-    return round_up(image.shape[0], ALIGNMENT), round_up(image.shape[1], ALIGNMENT)
+    return round_up(image.shape[0], alignment), round_up(image.shape[1], alignment)
 
 
 def _classic_maps(image: Array) -> tuple[Array, Array]:

@@ -7,13 +7,10 @@ import cv2
 import numpy as np
 
 from ism_perception.core.arrays import Array
-from ism_perception.features.extractors import ALIGNMENT, STRIDE
+from ism_perception.features.extractors import STRIDE
 
 OCTAVE = (40.0, 80.0)
 """Each level answers for the objects whose size in it, the root of the box's area, lies in this range."""
-
-_TILE = 768  # Larger images are described in tiles, so that memory stays flat and the work stays in cache.
-_HALO = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +24,23 @@ class Level:
 
 def pyramid(image: Array, first_scale: float) -> list[Level]:
     """Levels from `first_scale` down, halving until an object that fills the image lies within the octave."""
-    (height, width), scale = image.shape[:2], first_scale
-    levels: list[Level] = []
-    while True:
-        if scale != 1 or levels:
-            image = resized(image, max(1, round(width * scale)), max(1, round(height * scale)))
-        levels.append(Level(image, np.array((image.shape[1] / width, image.shape[0] / height) * 2, np.float32)))
-        if image.shape[0] * image.shape[1] <= OCTAVE[1] ** 2:
-            return levels
-        scale /= 2
+    levels = [level_of(image, image.shape, first_scale)]
+    while levels[-1].image[..., 0].size > OCTAVE[1] ** 2:
+        levels.append(level_of(levels[-1].image, image.shape, first_scale / 2 ** len(levels)))
+    return levels
+
+
+def level_of(source: Array, shape: tuple[int, ...], scale: float, multiple: int = 1) -> Level:
+    """The level at `scale` of a frame of that `shape`, from the frame or a finer level.
+
+    A side becomes a multiple of `multiple` where that stretches it by a tenth at most, which saves padding.
+    """
+    width, height = (
+        multiple * round(side / multiple) if side >= 5 * multiple else max(1, round(side))
+        for side in (shape[1] * scale, shape[0] * scale)
+    )
+    image = source if source.shape[:2] == (height, width) else resized(source, width, height)
+    return Level(image, np.array((width / shape[1], height / shape[0]) * 2, np.float32))
 
 
 def resized(image: Array, width: int, height: int) -> Array:
@@ -47,25 +52,31 @@ def resized(image: Array, width: int, height: int) -> Array:
     return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
 
 
-def in_tiles(describe: Callable[[Array], list[Array]], image: Array) -> list[Array]:
-    """What `describe` gives at `STRIDE`, for an image of any size."""
+def in_tiles(describe: Callable[[Array], list[Array]], image: Array, tile: int = 768, halo: int = 32) -> list[Array]:
+    """What `describe` gives at `STRIDE`, for an image of any size.
+
+    A large one is described in tiles that overlap by `halo`, so that memory stays flat and the work stays in cache.
+    """
     height, width = image.shape[:2]
-    if height * width <= _TILE**2:
+    if height * width <= tile**2:
         return describe(image)
-    rows = [[_tile(describe, image, across, down) for across in _spans(width)] for down in _spans(height)]
-    return [np.vstack([np.hstack([tile[k] for tile in row]) for row in rows]) for k in range(len(rows[0][0]))]
+    rows = [
+        [_tile(describe, image, across, down, halo) for across in _spans(width, tile, halo)]
+        for down in _spans(height, tile, halo)
+    ]
+    return [np.vstack([np.hstack([maps[k] for maps in row]) for row in rows]) for k in range(len(rows[0][0]))]
 
 
-def _spans(length: int) -> list[tuple[int, int]]:
-    step = ALIGNMENT * int(np.ceil(length / np.ceil(length / _TILE) / ALIGNMENT))
+def _spans(length: int, tile: int, halo: int) -> list[tuple[int, int]]:
+    step = halo // 2 * int(np.ceil(length / np.ceil(length / tile) / (halo // 2)))
     return [(start, start + step) for start in range(0, length, step)]
 
 
 def _tile(
-    describe: Callable[[Array], list[Array]], image: Array, across: tuple[int, int], down: tuple[int, int]
+    describe: Callable[[Array], list[Array]], image: Array, across: tuple[int, int], down: tuple[int, int], halo: int
 ) -> list[Array]:
-    x, y = max(across[0] - _HALO, 0), max(down[0] - _HALO, 0)
+    x, y = max(across[0] - halo, 0), max(down[0] - halo, 0)
     inner = tuple(
         slice((start - at) // STRIDE, (stop - at) // STRIDE) for (start, stop), at in ((down, y), (across, x))
     )
-    return [cells[inner] for cells in describe(image[y : down[1] + _HALO, x : across[1] + _HALO])]
+    return [cells[inner] for cells in describe(image[y : down[1] + halo, x : across[1] + halo])]

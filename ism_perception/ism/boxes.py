@@ -1,8 +1,10 @@
 """What both verifiers do with (N, 4) float32 boxes: correct them, keep them in the image, and suppress repeats."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from ism_perception.core.arrays import Array
+from ism_perception.core.arrays import Array, Box
 from ism_perception.jit.kernels import kernel
 
 
@@ -58,6 +60,13 @@ def clipped(boxes: Array, width: int, height: int) -> Array:
 def inside(boxes: Array, image: Array) -> Array:
     """(..., 4) boxes of any type, `clipped` to an image."""
     return clipped(np.array(boxes, np.float32).reshape(-1, 4), image.shape[1], image.shape[0]).reshape(boxes.shape)
+
+
+def whole_boxes(boxes: Sequence[Array], image: Array) -> list[Box]:
+    """Boxes rounded to whole pixels inside an image."""
+    return [
+        (x0, y0, x1, y1) for x0, y0, x1, y1 in inside(np.reshape(boxes, (-1, 4)).round(), image).astype(int).tolist()
+    ]
 
 
 @kernel

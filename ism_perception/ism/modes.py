@@ -29,6 +29,14 @@ class VotingSpace:
         """The (N, 4) poses of the local maxima and their (N,) densities: votes for each cell of the object's area."""
         return _modes(*self._arrays, self._bins, min_density)
 
+    def modes_from(self, seeds: Array, order: Array) -> tuple[Array, Array, Array]:
+        """Mean shift from the features' own (F, 4) poses, in `order`, but for those that support an earlier mode.
+
+        Returns the (N, 4) modes, and their supporters: mode n has the votes from entry `first[n]` up to the next.
+        """
+        poses, first, supporters = _modes_from(*self._arrays, self.votes.features[self._order], seeds, order)
+        return poses, first, self._order[supporters]
+
     def angles(self, poses: Array, occurrence_angles: Array) -> tuple[Array, Array]:
         """The modes in angle of the votes around (N, 4) poses: one or two each, as indices into `poses` and radians."""
         found = [
@@ -125,27 +133,54 @@ def _is_peak(bins: Array, row: int, column: int, scale: int) -> bool:
     return True
 
 
+@inlined
+def _shift(poses: Array, weights: Array, first: Array, columns: int, pose: Array, found: Array) -> np.float32:
+    """Move `pose` to the mode that it belongs to, and return the weight of the votes around it."""
+    mass = np.float32(0)
+    for _ in range(_ITERATIONS):
+        moment, mass, (x, y, size, _) = filled(np.float32(0), 4), np.float32(0), pose
+        for k in range(_within(poses, weights, first, columns, pose, found)):
+            weight = weights[np.uint64(found[k])]
+            moment, mass = moment + weight * load(poses, 4 * found[k], 4), mass + weight
+        if mass == 0:
+            break
+        store(pose, 0, moment / mass)
+        if abs(pose[0] - x) + abs(pose[1] - y) + STRIDE * abs(pose[2] - size) < 0.25:
+            break
+    return mass
+
+
+@kernel
+def _modes_from(
+    poses: Array, weights: Array, first: Array, columns: int, features: Array, seeds: Array, order: Array
+) -> tuple[Array, Array, Array]:
+    modes, starts, count = np.empty_like(seeds), np.zeros(len(seeds) + 1, np.int64), 0
+    found, supporters = np.empty(len(poses), np.int64), np.empty(len(poses), np.int64)
+    explained, weights = np.zeros(len(seeds), np.bool_), weights.copy()
+    for seed in order:
+        if explained[seed]:
+            continue
+        pose, end = modes[count], starts[count]
+        store(pose, 0, load(seeds, 4 * seed, 4))
+        _shift(poses, weights, first, columns, pose, found)
+        for vote in found[: _within(poses, weights, first, columns, pose, found)]:
+            if weights[vote]:  # A vote supports one mode, and then draws no weaker one towards that.
+                supporters[end], weights[vote], explained[features[vote]], end = vote, 0, True, end + 1
+        if end > starts[count]:
+            starts[count + 1], count = end, count + 1
+    return modes[:count], starts[: count + 1], supporters[: starts[count]]
+
+
 @kernel
 def _modes(poses: Array, weights: Array, first: Array, columns: int, bins: Array, least: float) -> tuple[Array, Array]:
     modes, count = np.empty((bins.size // 5, 5), np.float32), 0
-    found, pose, mean = np.empty(len(poses), np.int64), np.empty(4, np.float32), np.empty(4, np.float32)
+    found, pose = np.empty(len(poses), np.int64), np.empty(4, np.float32)
     for row, column, scale in np.ndindex(bins.shape[:3]):
         mass = bins[row, column, scale, 4]
         if mass <= 4 * least or not _is_peak(bins, row, column, scale):
             continue
         store(pose, 0, load(bins, ((row * columns + column) * _SCALE_BINS + scale) * 5, 4) / mass)
-        for _ in range(_ITERATIONS):
-            moment, mass = filled(np.float32(0), 4), np.float32(0)
-            for k in range(_within(poses, weights, first, columns, pose, found)):
-                weight = weights[np.uint64(found[k])]
-                moment, mass = moment + weight * load(poses, 4 * found[k], 4), mass + weight
-            if mass == 0:
-                break
-            store(mean, 0, moment / mass)
-            moved = abs(mean[0] - pose[0]) + abs(mean[1] - pose[1]) + STRIDE * abs(mean[2] - pose[2])
-            store(pose, 0, load(mean, 0, 4))
-            if moved < 0.25:
-                break
+        mass = _shift(poses, weights, first, columns, pose, found)
         density = mass * STRIDE**2 / np.exp(2 * pose[2])  # eq. 2; the kernel's extent in log size is constant
         known = False
         for other in range(count - 1, max(count - 64, -1), -1):  # Seeds come row by row, so a twin is a recent one.

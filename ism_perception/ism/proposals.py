@@ -49,11 +49,7 @@ class ProposalStage:
         """For each search, its hypotheses in order of falling score. Without `voting`, they are sliding windows."""
         smallest = min(requests, key=lambda request: request.min_size)
         scale = OCTAVE[0] / smallest.min_size
-        if scale > 1.5 and image.shape[0] * image.shape[1] * scale**2 > MAX_PIXELS:
-            raise InputError(
-                f"objects of {smallest.min_height} px in a {image.shape[1]}x{image.shape[0]} frame need more than "
-                f"{MAX_PIXELS} pixels of search; raise the least height or shrink the frame"
-            )
+        check_scale(image, scale, smallest.min_height)
         levels = pyramid(image, scale)
         projected = [in_tiles(self._describe, level.image) for level in levels]
         watch.lap("features")
@@ -67,10 +63,7 @@ class ProposalStage:
             votes = votes if voting else [sliding_windows(level_votes) for level_votes in votes]
             shortest = _HEIGHT_TOLERANCE * request.min_height
             hypotheses = search.hypotheses(votes, request.wanted, request.min_log_odds)
-            hypotheses = [each for each in hypotheses if each.box[3] - each.box[1] >= shortest]
-            if len(hypotheses) > MAX_HYPOTHESES:
-                logger.warning("a frame has %d hypotheses; only the best %d count", len(hypotheses), MAX_HYPOTHESES)
-            found.append(hypotheses[:MAX_HYPOTHESES])
+            found.append(best_few([each for each in hypotheses if each.box[3] - each.box[1] >= shortest]))
             watch.lap("verification")
         return found
 
@@ -85,6 +78,22 @@ class ProposalStage:
             hypothesis = search.hypotheses([level_votes], np.ones(search.class_count, bool), -np.inf)[0]
             hypothesis.support(search.codebook.occurrences, Window.around(hypothesis.box, (32, 32)))
             yield hypothesis
+
+
+def check_scale(image: Array, scale: float, min_height: float) -> None:
+    """Refuse to enlarge a frame beyond what can be searched."""
+    if scale > 1.5 and image.shape[0] * image.shape[1] * scale**2 > MAX_PIXELS:
+        raise InputError(
+            f"objects of {min_height} px in a {image.shape[1]}x{image.shape[0]} frame need more than "
+            f"{MAX_PIXELS} pixels of search; raise the least height or shrink the frame"
+        )
+
+
+def best_few(hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+    """As many as a frame may have, of hypotheses in order of falling score."""
+    if len(hypotheses) > MAX_HYPOTHESES:
+        logger.warning("a frame has %d hypotheses; only the best %d count", len(hypotheses), MAX_HYPOTHESES)
+    return hypotheses[:MAX_HYPOTHESES]
 
 
 def features_key(extractor: Extractor) -> str:

@@ -35,7 +35,8 @@ class Votes:
     points: Array
     """(V, 2) float32."""
     occurrences: Array
-    """(V,) int32."""
+    features: Array
+    """(V,) int32 each."""
 
 
 def cast_votes(features: Features, codebook: Codebook) -> Votes:
@@ -49,7 +50,7 @@ def cast_votes(features: Features, codebook: Codebook) -> Votes:
 @kernel
 def _cast(
     places: Array, priors: Array, words: Array, probabilities: Array, first: Array, seen: Array, shares: Array
-) -> tuple[Array, Array, Array, Array]:
+) -> tuple[Array, Array, Array, Array, Array]:
     most = 0
     for word in words.ravel():
         most += first[word + 1] - first[word]
@@ -68,4 +69,4 @@ def _cast(
         for axis in range(2):
             points[vote, axis], poses[vote, axis] = places[n, axis], places[n, axis] + places[n, 2] * seen[k, axis]
         poses[vote, 2], poses[vote, 3] = seen[k, 2] + growths[n], seen[k, 3]
-    return poses, weights[:count], points, occurrences[:count]
+    return poses, weights[:count], points, occurrences[:count], features[:count]

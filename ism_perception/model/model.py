@@ -8,6 +8,7 @@ from typing import Any
 from ism_perception.annotation import BACKGROUND
 from ism_perception.errors import InputError
 from ism_perception.features.extractors import Extractor, LearnedFeatures
+from ism_perception.ism.dense_search import DenseSearch
 from ism_perception.ism.search import Search
 from ism_perception.ism.verification import Verifier
 from ism_perception.loops.model import OutlineModel
@@ -35,8 +36,9 @@ class Model:
     name: str
     """With one class, this is also the class of its detections."""
     extractor: Extractor
-    search: Search
-    verifier: Verifier
+    search: Search | DenseSearch
+    verifier: Verifier | None
+    """The second verifier, which a dense search does without."""
     classes: tuple[ObjectClass, ...]
     """Those that it reports. The verifiers may know more, which it then tells apart from these."""
     description: OutlineNames | None = None
@@ -51,7 +53,10 @@ class Model:
         elif self.description is not None:
             raise InputError("expected named landmarks only in a model of one class")
         count, indices = self.search.class_count, {kind.index for kind in self.classes}
-        self.verifier.network.check(outputs=self.search.verifier.outputs)
+        if (self.verifier is None) != isinstance(self.search, DenseSearch):
+            raise InputError("expected a second verifier, or a dense search without one")
+        if self.verifier is not None:
+            self.verifier.network.check(outputs=self.search.verifier.outputs)
         if not (0 < len(self.classes) == len(set(self.class_names)) == len(indices) and indices <= set(range(count))):
             raise InputError(f"expected 1 to {count} classes with different names and indices, got {self.class_names}")
         if not self.search.codebook.occurrences.figure_only:

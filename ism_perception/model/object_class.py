@@ -6,6 +6,7 @@ from typing import Any
 from ism_perception.annotation import BACKGROUND, PARTS
 from ism_perception.errors import InputError
 from ism_perception.loops.model import OutlineModel
+from ism_perception.pose.angle import UprightShapes
 from ism_perception.pose.model import MetricModel
 from ism_perception.segmentation.roi_model import RoiModel
 from ism_perception.transfer.channels import RELATIVE_DEPTH
@@ -24,6 +25,8 @@ class ObjectClass:
     """The same at half the pixels or fewer, for a class whose objects often have no more than that."""
     outlines: OutlineModel
     metric: MetricModel | None
+    upright: UprightShapes | None = None
+    """For a class that may lie at any angle."""
     aspect: float
     """Width over height of its narrower objects, at most 1.5. With the least height, it sets the search's scale."""
     min_height: int

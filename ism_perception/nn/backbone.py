@@ -12,6 +12,7 @@ from ism_perception.core.arrays import Array
 from ism_perception.errors import InputError
 from ism_perception.nn.graph import Graph
 from ism_perception.nn.mobilenet import GREY, fold, geometry, walk
+from ism_perception.nn.neck import NECK, NECK_OUTPUT, joined, walk_neck
 from ism_perception.nn.quantisation import IntegerLayer, Statistics, quantise, steps_of
 from ism_perception.nn.stem import stem_weights
 
@@ -67,13 +68,20 @@ class Backbone:
         except Exception as error:  # The hub's client lets its HTTP library's own errors through.
             raise InputError(f"{advice} ({type(error).__name__})") from error
 
+    @property
+    def has_neck(self) -> bool:
+        return NECK_OUTPUT in self.layers
+
     @cached_property
     def fingerprint(self) -> str:
         """Equal for backbones that give the same features."""
         return hashlib.sha256(b"".join(self.layers[name].weights.tobytes() for name in sorted(self.layers))).hexdigest()
 
     def build(self, graph: Graph, windows: str, last_stride: int) -> dict[int, str]:
-        """Add the network to `graph`, and return its float NHWC maps by stride. It takes `stem_windows`."""
+        """Add the network to `graph`, and return its float NHWC maps by stride. It takes `stem_windows`.
+
+        A backbone that has a neck gives only that one's map.
+        """
         one = np.array(1, np.float32)
 
         def convolve(source: _Tensor, name: str, stride: int, relu: bool) -> _Tensor:
@@ -90,11 +98,16 @@ class Backbone:
             result = graph.add("QLinearAdd", *terms, np.array(steps[0]), first.zero, domain="com.microsoft")
             return _Tensor(result, steps, first.zero)
 
+        def join(fine: _Tensor, coarse: _Tensor) -> _Tensor:
+            return fine._replace(name=joined(graph, fine.name, coarse.name))
+
         pixels = _Tensor(graph.add("Transpose", windows, perm=[0, 3, 1, 2]), one, np.array(GREY, np.uint8))
-        unit = np.array(UNIT, np.float32)
+        maps, unit = walk(pixels, self.layers, convolve, add, last_stride), np.array(UNIT, np.float32)
+        if self.has_neck:
+            maps = {min(NECK): walk_neck(maps, convolve, join)}
         return {
             stride: graph.add("DequantizeLinear", graph.add("Transpose", name, perm=[0, 2, 3, 1]), unit, zero)
-            for stride, (name, _, zero) in walk(pixels, self.layers, convolve, add, last_stride).items()
+            for stride, (name, _, zero) in maps.items()
         }
 
 

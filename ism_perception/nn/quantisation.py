@@ -7,6 +7,7 @@ processors without a wide multiply-add cannot saturate, and all processors give 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from ism_perception.core.arrays import Array
 from ism_perception.nn.graph import Graph
 from ism_perception.nn.mobilenet import GREY, geometry, walk
+from ism_perception.nn.neck import NECK_OUTPUT, joined, walk_neck
 
 Layers = dict[str, tuple[Array, Array]]
 
@@ -52,7 +54,9 @@ def floating_point(layers: Layers) -> Callable[[Array], dict[str, Array]]:
     def add(first: str, second: str, block: str) -> str:
         return tensors.setdefault(block, graph.add("Add", first, second))
 
-    walk(graph.input(1, 4, None, None), layers, convolve, add)
+    maps = walk(graph.input(1, 4, None, None), layers, convolve, add)
+    if NECK_OUTPUT in layers:
+        walk_neck(maps, convolve, partial(joined, graph))
     network = graph.compile(list(tensors.values()))
 
     def run(image: Array) -> dict[str, Array]:
@@ -116,7 +120,12 @@ def quantise(layers: Layers, statistics: dict[str, Statistics]) -> dict[str, Int
     def add(first: object, second: object, block: str) -> tuple[Array, Array]:
         return steps_of(statistics, block, False), statistics[block].mean
 
-    walk((np.ones(4), np.zeros(4)), layers, convolve, add)
+    def join(fine: tuple[Array, Array], coarse: tuple[Array, Array]) -> tuple[Array, Array]:
+        return np.r_[fine[0], coarse[0]], np.r_[fine[1], coarse[1]]
+
+    maps = walk((np.ones(4), np.zeros(4)), layers, convolve, add)
+    if NECK_OUTPUT in layers:
+        walk_neck(maps, convolve, join)
     return result
 
 

@@ -20,6 +20,9 @@ from ism_perception.pose.sight import Sight, sight_of, upright_box
 
 CUES, ASPECT = 8, 5
 """How many numbers about the box precede the ROI crop's summary in the features, and which is the log aspect."""
+_SAMPLES, _THUMBNAIL = 48, 8
+FIGURE_CUES = 5 + _THUMBNAIL**2
+"""How many numbers about the figure follow that summary."""
 NEAR_BORDER = 0.06
 """A hypothesis counts as cut off when it ends within this share of its own side from the image's border."""
 
@@ -78,7 +81,7 @@ def _near_border(window: Window, image_size: tuple[int, int]) -> list[bool]:
 
 
 def features_of(crop: RoiCrop, box: Box, image_size: tuple[int, int], sight: Sight | None) -> Array:
-    """(CUES + S,) float32, which start with whether the ROI crop's left, top, right and bottom are cut off.
+    """(CUES + S + FIGURE_CUES,) float32, which start with whether the ROI crop's four sides are cut off.
 
     Without a sight, pixels stand in for angles.
     """
@@ -86,10 +89,39 @@ def features_of(crop: RoiCrop, box: Box, image_size: tuple[int, int], sight: Sig
     left, top, right, bottom = _near_border(crop.window, image_size)
     stretch = 1 if sight is None else sight.width / sight.height * (box[3] - box[1]) / (box[2] - box[0])
     aspect, beside, level = math.log(stretch * width / height), left or right, top or bottom
-    features = np.empty(CUES + len(crop.summary), np.float32)
+    features = np.empty(CUES + len(crop.summary) + FIGURE_CUES, np.float32)
     features[:CUES] = left, top, right, bottom, beside and level, aspect, aspect * beside, aspect * level
-    features[CUES:] = crop.summary
+    features[CUES:-FIGURE_CUES] = crop.summary
+    _figure_cues(crop.figure, features[-FIGURE_CUES:])
     return features
+
+
+@kernel
+def _figure_cues(figure: Array, cues: Array) -> None:
+    """How the figure fills its crop, which tells a box that is too large or too small from an object that is.
+
+    They are the logs of its area, and of its spread and extent along each axis, and then a thumbnail.
+    """
+    rows, columns = np.zeros((2, _SAMPLES), np.float32), np.zeros((2, _SAMPLES), np.float32)
+    cues[:], cell = 0, _SAMPLES // _THUMBNAIL
+    for row in range(_SAMPLES):
+        for column in range(_SAMPLES):
+            y, x = (
+                ((2 * row + 1) * figure.shape[0]) // (2 * _SAMPLES),
+                ((2 * column + 1) * figure.shape[1]) // (2 * _SAMPLES),
+            )
+            value = figure[y, x]
+            rows[0, row], rows[1, row] = rows[0, row] + value, max(rows[1, row], value)
+            columns[0, column], columns[1, column] = columns[0, column] + value, max(columns[1, column], value)
+            cues[5 + row // cell * _THUMBNAIL + column // cell] += value / (4 * cell**2)
+    for axis, profile in enumerate((rows, columns)):
+        area, extent, mean, square = 1.0, 1.0, 0.0, 0.0
+        for k in range(_SAMPLES):
+            place = (k + 0.5) / _SAMPLES - 0.5
+            area, extent = area + profile[0, k], extent + profile[1, k]
+            mean, square = mean + place * profile[0, k], square + place**2 * profile[0, k]
+        cues[0], cues[1 + axis] = np.log(area), np.log(square / area - (mean / area) ** 2 + 1e-4) / 2
+        cues[3 + axis] = np.log(extent)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -111,6 +143,8 @@ class MetricModel:
     """(2, 4) float32, inside the frame and cut off: the standard deviations of the log extent and of the offset."""
     heading_deviations: Array
     """(2, K) float32: radians (second row) by the strength of the predicted harmonics (first row, rising)."""
+    reads_figure: bool = False
+    """Whether its features end with the `FIGURE_CUES`."""
 
     def __post_init__(self) -> None:
         features = self.body.weights.shape[1]
@@ -124,9 +158,12 @@ class MetricModel:
         if self.deviations.min() <= 0 or not self.heading_deviations.size:
             raise InputError("expected positive deviations in the metric model")
 
+    def _features(self, crop: RoiCrop, box: Box, image_size: tuple[int, int], sight: Sight | None) -> Array:
+        return features_of(crop, box, image_size, sight)[: None if self.reads_figure else -FIGURE_CUES]
+
     def behind_centre(self, crop: RoiCrop, box: Box, transferred: Array, image_size: tuple[int, int]) -> Array:
         """The transferred `relative_depth` channel as metres behind the object's centre. It needs no camera."""
-        return transferred - self.body(features_of(crop, box, image_size, None))[OFFSET][2]
+        return transferred - self.body(self._features(crop, box, image_size, None))[OFFSET][2]
 
     def locate(
         self,
@@ -147,7 +184,7 @@ class MetricModel:
             mounting = None
         box = upright_box(box, mask, angle)
         sight = sight_of(box, camera, crop.window.mirrored, angle)
-        features = features_of(crop, box, image_size, sight)
+        features = self._features(crop, box, image_size, sight)
         cut = any(features[:4].tolist())
         low, high = self.extent_range.tolist()
         log_extent = (self.cut_extent if cut else self.whole_extent)(features).item()

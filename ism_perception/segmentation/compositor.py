@@ -24,6 +24,10 @@ def paint(target: Array, instance: Instance, layer: Array | None) -> None:
         cv2.copyTo(layer, instance.mask.view(np.uint8), target[region(instance.box)])
 
 
+def erase(target: Array, instance: Instance) -> None:
+    target[region(instance.box)][instance.mask] = 0
+
+
 def paint_parts(scene: Scene, instance: Instance, image: Array, first_value: int) -> list[tuple[Part, Array]]:
     """Paint the part labels, which count from `first_value`. Returns each part with its (2,) most central pixel."""
     labels = _labels(instance, PARTS, image)

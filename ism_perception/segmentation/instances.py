@@ -19,7 +19,7 @@ _COMPETING_LOG_ODDS = 0.0
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Candidate:
-    """A hypothesis that has passed both verifiers, with its segmentation."""
+    """A verified hypothesis, with its segmentation."""
 
     class_name: str
     log_odds: float
@@ -39,6 +39,10 @@ class Instance:
     mask: Array
     """Box-sized booleans."""
     angle: float | None = None
+
+
+def score_of(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-log_odds))
 
 
 def lowest_rival(min_log_odds: float) -> float:
@@ -70,10 +74,7 @@ def accept(
     for index, log_odds in mdl.select(ranking, won_share, lowest_rival(min_log_odds)):
         segmentation = final(candidates[index])
         area = segmentation.window.covered(size)
-        figure, competes = segmentation.labels(slice(0, 2), image, area), use_mdl and log_odds >= _COMPETING_LOG_ODDS
-        mdl.take_pixels(
-            figure, area, segmentation.figure, segmentation.window, owners, held, len(accepted) + 1, competes
-        )
+        _claim(segmentation, area, image, owners, held, len(accepted) + 1, use_mdl and log_odds >= _COMPETING_LOG_ODDS)
         accepted.append((candidates[index], segmentation, log_odds, area))
     instances: list[Instance] = []
     for rank, (candidate, segmentation, log_odds, area) in enumerate(accepted, 1):
@@ -87,7 +88,7 @@ def accept(
                 Instance(
                     id=id,
                     class_name=candidate.class_name,
-                    score=1 / (1 + math.exp(-log_odds)),
+                    score=score_of(log_odds),
                     segmentation=segmentation,
                     box=(area[0] + x0, area[1] + y0, area[0] + x1, area[1] + y1),
                     angle=candidate.angle,
@@ -95,3 +96,35 @@ def accept(
                 )
             )
     return instances
+
+
+def share_out(
+    found: Sequence[tuple[int, Box, Candidate]], image: Array, owners: Array, *, use_mdl: bool
+) -> list[Instance]:
+    """`accept` for candidates whose id, box and score are final, in order of falling score.
+
+    Each competes for the pixels within its box. One that is wholly outbid has an empty mask.
+    """
+    held = np.zeros(owners.shape, np.uint8)
+    for id, box, candidate in found:
+        _claim(
+            candidate.segmentation, box, image, owners, held, id, use_mdl and candidate.log_odds >= _COMPETING_LOG_ODDS
+        )
+    return [
+        Instance(
+            id=id,
+            class_name=candidate.class_name,
+            score=score_of(candidate.log_odds),
+            segmentation=candidate.segmentation,
+            box=box,
+            mask=owners[region(box)] == id,
+        )
+        for id, box, candidate in found
+    ]
+
+
+def _claim(
+    segmentation: Segmentation, area: Box, image: Array, owners: Array, held: Array, id: int, competes: bool
+) -> None:
+    figure = segmentation.labels(slice(0, 2), image, area)
+    mdl.take_pixels(figure, area, segmentation.figure, segmentation.window, owners, held, id, competes)

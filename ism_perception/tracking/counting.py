@@ -21,8 +21,11 @@ from ism_perception.tracking.clock import Clock
 from ism_perception.tracking.tracker import LONGEST_GAP, PATIENCE, QUEUE_PATIENCE
 from ism_perception.tracking.zones import Point, Zones, contains, crossing, direction_name
 
+PLATE = "plate"
 MIN_PLATE_WIDTH = 48
 """Pixels. A narrower plate cannot be read."""
+MIN_WIDTH_FOR_A_PLATE = 3 * MIN_PLATE_WIDTH
+"""Pixels, of a vehicle's box. A car is more than three times as wide as its plate."""
 MAX_DELAY = 30.0
 """Seconds after which a crossing is reported although its vehicle is still in view."""
 _MIN_TRAVEL = 0.25
@@ -134,7 +137,7 @@ class _Vehicle:
 
 def readable_plates(found: Detection) -> list[Box]:
     """The boxes of a detection's number plates that are large enough to read."""
-    plates = (part.box for part in found.parts if part.name.rpartition("/")[2] == "plate")
+    plates = (part.box for part in found.parts if part.name.rpartition("/")[2] == PLATE)
     return [box for box in plates if box[2] - box[0] >= MIN_PLATE_WIDTH]
 
 

@@ -10,6 +10,7 @@ from ism_perception.core.roi import RoiCrop
 from ism_perception.core.scene import Cuboid
 from ism_perception.ism.boxes import inside
 from ism_perception.loops.model import OutlineModel
+from ism_perception.pose.angle import ORDERS, UprightShapes, complex_moments
 from ism_perception.pose.model import MetricModel, cut_sides
 from ism_perception.pose.surface import rough_centre
 from ism_perception.segmentation.method import Method
@@ -25,6 +26,7 @@ from ism_perception.training.warping import size_of, warp
 
 _SUBJECT = -1
 """The id by which an object is found again in a view."""
+_SILHOUETTES, _SHAPES = 100, 6
 
 
 def train_outline_model(training: TrainingContext, segmenter: Segmenter) -> OutlineModel:
@@ -46,6 +48,20 @@ def train_outline_model(training: TrainingContext, segmenter: Segmenter) -> Outl
         lap, index = divmod(turn, len(subjects))
         crops.append((index, _crop(segmenter, *subjects[index], lap % 2 == 1, rng)))
     return train_outlines([obj for _, obj in subjects], crops, seed=training.seed)
+
+
+def train_upright_shapes(training: TrainingContext, segmenter: Segmenter) -> UprightShapes:
+    """The means of a few clusters of the objects' silhouettes and of their mirror images."""
+    from sklearn.cluster import KMeans
+
+    rng, augmenter, rows = training.rng("upright shapes"), training.augmenter, []
+    for subject in rng.choice(len(augmenter.subjects), _SILHOUETTES, p=augmenter.chances):
+        index, obj = augmenter.subjects[subject]
+        crops = (_crop(segmenter, augmenter.photos[index], obj, mirrored, rng) for mirrored in (False, True))
+        rows += [complex_moments(crop).view(float) for crop in crops]
+    distinct = np.unique(np.reshape(rows, (len(rows), -1)), axis=0)
+    means = KMeans(min(_SHAPES, len(distinct)), n_init=4, random_state=training.seed).fit(distinct).cluster_centers_
+    return UprightShapes(means.reshape(len(means), len(ORDERS), -1, 2).astype(np.float32))
 
 
 def train_metric_model(training: TrainingContext, segmenter: Segmenter, size: StatedSize | None) -> MetricModel | None:

@@ -15,6 +15,7 @@ from ism_perception.errors import InputError
 from ism_perception.pose.model import (
     ASPECT,
     CUES,
+    FIGURE_CUES,
     HEADING,
     OFFSET,
     SIZE,
@@ -36,6 +37,7 @@ MIN_SPREAD = 0.04
 UNMEASURED_SPREAD = 0.15
 """The deviation of the log distance where nothing measured it, and of an offset in units of the object's height."""
 
+_FIGURE_WEIGHT = 3.0
 _LONG, _ONE_TILT = 1.5, 0.75  # A long object's least aspect, and how well its tilts agree if they are all the same.
 
 
@@ -72,8 +74,9 @@ def train_metric(examples: Sequence[Example], size: StatedSize | None = None) ->
         bodies[known] = _guessed_body(np.exp(extents[whole, 0]), aspects[whole], behind[np.isfinite(behind)], size)
 
     # Each number of the summary weighs the same, and all of them together as much as one cue.
-    spreads = features[:, CUES:].std(0)
-    scales = np.r_[np.ones(CUES), 1 / ((spreads + 1e-3 * spreads.mean() + 1e-9) * math.sqrt(len(spreads)))]
+    spreads = features[:, CUES:-FIGURE_CUES].std(0)
+    summary_scales = 1 / ((spreads + 1e-3 * spreads.mean() + 1e-9) * math.sqrt(len(spreads)))
+    scales = np.r_[np.ones(CUES), summary_scales, np.full(FIGURE_CUES, _FIGURE_WEIGHT)]
 
     def fit(targets: Array, among: Array | bool = True) -> tuple[Ridge, Array]:
         rows = np.isfinite(targets).all(1) & among
@@ -107,6 +110,7 @@ def train_metric(examples: Sequence[Example], size: StatedSize | None = None) ->
         extent_range=np.array([np.nanmin(extents) - 0.2, np.nanmax(extents) + 0.2], np.float32),
         deviations=(units * deviations).astype(np.float32),
         heading_deviations=heading_deviations.astype(np.float32),
+        reads_figure=True,
     )
 
 

@@ -13,7 +13,7 @@ from ism_perception.model.object_class import ObjectClass
 from ism_perception.segmentation.segmenter import Segmenter
 from ism_perception.training.annotations import collect_channels
 from ism_perception.training.context import TrainingContext
-from ism_perception.training.geometry import train_metric_model, train_outline_model
+from ism_perception.training.geometry import train_metric_model, train_outline_model, train_upright_shapes
 from ism_perception.training.metric import StatedSize
 from ism_perception.training.roi import train_roi_model
 
@@ -21,7 +21,7 @@ DEFAULT_MIN_HEIGHT = 40
 
 _ROI_PIXELS = 28_000, 64_000  # Within these, an ROI crop is about as large as the smaller training objects.
 _SMALL_PIXELS, _SMALL_SHARE = 14_000, 0.25  # A second, small ROI crop is learned if it suits this share of the objects.
-_WORK, _SMALL_WORK = 31, 21  # what the stages report in all, and those of a small ROI crop
+_WORK, _SMALL_WORK, _METRIC_WORK = 25, 21, 6  # what the stages report: most, a small ROI crop's, and the size's
 
 
 def train_class(
@@ -29,13 +29,18 @@ def train_class(
     index: int,
     min_height: int,
     size: StatedSize | None,
+    *,
     sizes: tuple[Size, Size | None] | None = None,
+    share: float = 1.0,
 ) -> ObjectClass:
-    """The class `index` of `training.class_names`. `sizes` are those of its ROI crops, if not the usual ones."""
+    """The class `index` of `training.class_names`, with that `share` of the effort for all but its size.
+
+    `sizes` are those of its ROI crops, if not the usual ones.
+    """
     objects = training.objects_of(index)
     full, small = sizes or roi_sizes(objects)
     training = replace(
-        training,
+        training.at(share),
         channels=collect_channels(objects, shown_only=len(training.class_names) > 1),
         size=full,
         augmenter=training.augmenter.focused_on(objects),
@@ -49,15 +54,16 @@ def train_class(
         detail=detail,
         small_detail=small_detail,
         outlines=train_outline_model(training, segmenter),
-        metric=train_metric_model(training, segmenter, size),
+        metric=train_metric_model(training.at(1 / share), segmenter, size),
+        upright=train_upright_shapes(training, segmenter) if training.any_angle else None,
         aspect=narrow_aspect(objects),
         min_height=min_height,
     )
 
 
-def class_work(objects: Sequence[AnnotatedObject]) -> float:
+def class_work(objects: Sequence[AnnotatedObject], share: float) -> float:
     """What `train_class` reports in all."""
-    return _WORK + _SMALL_WORK * bool(roi_sizes(objects)[1])
+    return _METRIC_WORK + share * (_WORK + _SMALL_WORK * bool(roi_sizes(objects)[1]))
 
 
 def default_min_height(heights: Sequence[int]) -> int:

@@ -104,7 +104,7 @@ def train(
     min_size = min(height * narrow_aspect(each) ** 0.5 for height, each in zip(min_heights, by_class, strict=True))
     effort = effort or float(np.clip(np.sqrt(count / 80), 1, 2))
     share, growth = min(_FULL_EFFORT_CLASSES / len(names), 1), min(len(names) ** 0.4, 2) * (2 if any_angle else 1)
-    work = _DETECTION_WORK * growth + share * sum(map(class_work, by_class))
+    work = _DETECTION_WORK * growth + sum(class_work(each, share) for each in by_class)
     with reporter(progress, work) as advance, _two_threads() as (pool, stopped):
         training = TrainingContext(
             extractor=extractor,
@@ -120,7 +120,9 @@ def train(
         )
         trials = _trials(training, upright, unseen_empty, min(min_heights), min_size)
         detecting = pool.submit(_train_detection, training.at(growth), trials)
-        describing = [pool.submit(train_class, training.at(share), k, min_heights[k], size) for k in range(len(names))]
+        describing = [
+            pool.submit(train_class, training, k, min_heights[k], size, share=share) for k in range(len(names))
+        ]
         _wait([detecting, *describing])
         search, verifier = detecting.result()
         classes = tuple(future.result() for future in describing)

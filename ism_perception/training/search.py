@@ -48,13 +48,7 @@ def train_search(
 ) -> tuple[Search, list[list[LevelVotes]]]:
     """The search, and what it votes in each sample. Its projection also learns a `teacher`'s answers for each cell."""
     codebook = _train_codebook(training, search_samples, _train_projection(training, search_samples, teacher))
-    return train_first_verifier(training, search_samples, codebook, MIN_DENSITY / (3 if training.any_angle else 1))
-
-
-def train_first_verifier(
-    training: TrainingContext, search_samples: Sequence[SearchSample], codebook: Codebook, min_density: float
-) -> tuple[Search, list[list[LevelVotes]]]:
-    """`train_search` for a codebook that is already learned."""
+    min_density = MIN_DENSITY / (3 if training.any_angle else 1)
     pyramid_votes = _votes(training, search_samples, codebook, min_density)
     verifier = _train_verifier(training, search_samples, pyramid_votes)
     return Search(codebook=codebook, verifier=verifier, min_density=min_density), pyramid_votes

@@ -38,7 +38,7 @@ def crop(car, camera, mirrored=False, informative=True):
         summary=np.array(view, np.float32) * informative,
         image=nothing,
         descriptors=nothing,
-        figure=nothing,
+        figure=np.ones((8, 8), np.float32),
     )
 
 

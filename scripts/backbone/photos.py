@@ -1,7 +1,7 @@
 """The everyday photos that `gather.py` collects, with the instances that `label.py` model-labelled."""
 
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -34,8 +34,16 @@ def split_of(name: str) -> Split:
     return "test" if draw < 4 else "validation" if draw == 4 else "train"
 
 
-def everyday_photos(folder: Path, labels: Path, split: Split, classes: Collection[str]) -> Iterator[AnnotatedImage]:
-    """The photos of a split, with their sure objects of `classes`. The unsure ones are ignored."""
+def everyday_photos(
+    folder: Path,
+    labels: Path,
+    split: Split,
+    classes: Collection[str],
+    *,
+    doubtful: Collection[str] = COCO_NAMES,
+    is_sure: Callable[[AnnotatedObject, float], bool] = lambda obj, score: score > SURE,
+) -> Iterator[AnnotatedImage]:
+    """The photos of a split, with their sure objects of `classes`. Unsure ones of `doubtful` classes are ignored."""
     with np.load(labels) as stored:
         columns = [stored[key] for key in ("names", "instances", "classes", "scores")]
     for name, instances, numbers, scores in zip(*columns, strict=True):
@@ -47,11 +55,12 @@ def everyday_photos(folder: Path, labels: Path, split: Split, classes: Collectio
             if (class_name := COCO_NAMES[numbers[id]]) not in classes:
                 continue
             mask = _full_size(instances == id)[: image.shape[0], : image.shape[1]]
-            if scores[id] <= SURE or mask.sum() < 40:
+            box = bounding_box(mask)
+            obj = AnnotatedObject(box=box, mask=mask[region(box)].copy(), class_name=class_name, id=id)
+            if obj.mask.sum() >= 40 and is_sure(obj, scores[id]):
+                objects.append(obj)
+            elif class_name in doubtful:
                 ignore |= mask
-            else:
-                box = bounding_box(mask)
-                objects.append(AnnotatedObject(box=box, mask=mask[region(box)].copy(), class_name=class_name, id=id))
         yield AnnotatedImage(frame=Frame(image=image, name=str(name)), objects=tuple(objects), ignore=ignore)
 
 

@@ -14,11 +14,11 @@ from ism_perception.training.photometric import relit
 from scripts.backbone.photos import split_of
 
 
-def quantised(weights: Path, photos: Path) -> Backbone:
-    """`weights` are in timm's layout."""
+def quantised(weights: Path, photos: Path, size: tuple[int, int] = (192, 160)) -> Backbone:
+    """`weights` are in timm's layout. The photos are brought to a (width, height) `size`."""
     layers = fold({name: array.astype(np.float32) for name, array in load_file(weights).items()})
     rng, paths = np.random.default_rng(0), [path for path in sorted(photos.iterdir()) if split_of(path.stem) == "train"]
-    images = (cv2.resize(cv2.imread(str(path)), (192, 160), interpolation=cv2.INTER_AREA) for path in paths[::16])
+    images = (cv2.resize(cv2.imread(str(path)), size, interpolation=cv2.INTER_AREA) for path in paths[::16])
     statistics = measure(layers, (relit(image, rng) for image in images))
     digest = hashlib.sha256(weights.read_bytes()).hexdigest()
     return Backbone(hub_id=MOBILENET.hub_id, sha256=digest, statistics=statistics, layers=quantise(layers, statistics))

@@ -9,30 +9,26 @@ from functools import partial
 from pathlib import Path
 
 import click
-import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from ism_perception.annotation import AnnotatedImage
 from ism_perception.features.extractors import ClassicFeatures, LearnedFeatures
+from ism_perception.ism.dense_search import DenseSearch
 from ism_perception.ism.search import Search
-from ism_perception.ism.verification import Verifier
 from ism_perception.model import bundled, model_file
 from ism_perception.model.model import BUNDLED, TRAFFIC, TRAFFIC_CLASSES, Model
 from ism_perception.model.object_class import ObjectClass
 from ism_perception.nn.backbone import Backbone
-from ism_perception.training.verification import calibrated
 from scripts.backbone.bank import build_bank
+from scripts.backbone.layers import weights_of
 from scripts.backbone.photos import COCO_NAMES, everyday_photos
 from scripts.backbone.quantise import quantised
+from scripts.search_network.build import train_dense_search
 from scripts.traffic_model import last_stage, terms
 from scripts.traffic_model.car.sets import training_sets
-from scripts.traffic_model.classes import MIN_SIZE, car_class, favouring_plates, other_class, with_min_height
-from scripts.traffic_model.crops import CROP, make_crops
-from scripts.traffic_model.search import rendered_photos, traffic_context, traffic_search, with_weak_modes
+from scripts.traffic_model.classes import car_class, favouring_plates, other_class
+from scripts.traffic_model.crops import make_crops
+from scripts.traffic_model.search import rendered_photos, traffic_context, traffic_search
 
-HEADROOM = 1.0
-PRIORS = {"car": 0.8, "truck": -1.2}
-"""Added to the logits. Training draws rare classes more often than they occur, and a van would pass for a truck."""
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -55,42 +51,25 @@ def main(tuned: Path, photos: Path, data: Path, cache: Path) -> None:
     train, car_sets = list(split("train", TRAFFIC_CLASSES)), training_sets(data, cache / "car_sets")
     first = cached(cache / "first_backbone.zst", Backbone, partial(quantised, tuned / "model.safetensors", photos))
     traffic = traffic_context(first, train, 1)
-    first_search = cached(
-        cache / "search.zst", Search, partial(traffic_search, first, tuned / "heads.safetensors", train)
-    )
     weights = cache / "model.safetensors"
-
-    def tuned_verifier() -> Verifier:
-        state, training = (
-            load_file(tuned / "model.safetensors"),
-            traffic_context(first, train + rendered_photos(car_sets["rendered"]), 1),
-        )
-        network = last_stage.LastStage(state, len(TRAFFIC_CLASSES))
-        last_stage.tune(network, first, make_crops(training, first_search, 700_000), 13_000, 1.5e-3)
-        last_stage.tune(network, first, make_crops(training, first_search, 260_000, mining=True), 4000, 6e-4)
-        save_file(state | network.weights(), weights)
-        return Verifier(size=CROP, network=network.verifier(quantised(weights, photos)), calibration=(0, 1, 0))
-
-    verifier = cached(cache / "verifier.zst", Verifier, tuned_verifier)
-    offsets = np.r_[[PRIORS.get(name, 0) for name in TRAFFIC_CLASSES], np.zeros(4)]
-    verifier = replace(verifier, network=verifier.network.followed_by(np.eye(len(offsets)), offsets), headroom=HEADROOM)
+    if not weights.exists():
+        make_first = partial(traffic_search, first, tuned / "heads.safetensors", train)
+        search = cached(cache / "search.zst", Search, make_first)
+        state = load_file(tuned / "model.safetensors")
+        training = traffic_context(first, train + rendered_photos(car_sets["rendered"]), 1)
+        network = last_stage.CropVerifier(state, len(TRAFFIC_CLASSES))
+        last_stage.tune(network, first, make_crops(training, search, 700_000), 13_000, 1.5e-3)
+        last_stage.tune(network, first, make_crops(training, search, 260_000, mining=True), 4000, 6e-4)
+        save_file(state | weights_of(network), weights)
     extractor = LearnedFeatures(cached(cache / "backbone.zst", Backbone, partial(quantised, weights, photos)))
-    search = cached(cache / "final_search.zst", Search, partial(with_weak_modes, first_search, first, train))
-    validation: list[AnnotatedImage] = list(split("validation", TRAFFIC_CLASSES))
-    empty = [photo for photo in validation if not photo.objects]  # Most frames show no object, and these should say so.
-    trials = [(photo, 40.0, float(MIN_SIZE)) for photo in validation + 2 * empty]
-    verifier = calibrated(replace(traffic, extractor=extractor), search, verifier, trials)
-    classes = []
+    make_search = partial(train_dense_search, weights, extractor.backbone, photos, tuned / "labels.npz", cache)
+    dense, classes = cached(cache / "dense_search.zst", DenseSearch, make_search), []
     for name in TRAFFIC_CLASSES:
         make = partial(car_class, traffic, car_sets) if name == "car" else partial(other_class, traffic, name)
-        classes.append(
-            replace(with_min_height(cached(cache / f"class_{name}.zst", ObjectClass, make)), info=terms.of_class(name))
-        )
+        classes.append(replace(cached(cache / f"class_{name}.zst", ObjectClass, make), info=terms.of_class(name)))
     classes[0] = favouring_plates(classes[0])
     info = {"features": "learned", "photos": len(train), "objects": len(traffic.augmenter.subjects)} | terms.OF_ALL
-    model = Model(
-        name=TRAFFIC, extractor=extractor, search=search, verifier=verifier, classes=tuple(classes), info=info
-    )
+    model = Model(name=TRAFFIC, extractor=extractor, search=dense, verifier=None, classes=tuple(classes), info=info)
     model.save(BUNDLED / f"{TRAFFIC}.ism")
     model_file.write(bundled.BACKBONE_FILE, extractor.backbone)
     everyday = list(split("train", COCO_NAMES))

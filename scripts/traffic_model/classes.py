@@ -1,6 +1,5 @@
 """Trains each bundled class's masks, outline and size."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -20,8 +19,6 @@ HEIGHTS = {"truck": 2.7, "bus": 3.2, "motorcycle": 1.2, "bicycle": 1.05, "person
 """Metres, of a typical one."""
 EFFORTS = {"car": 4, "truck": 1.2, "bus": 1.2, "motorcycle": 1.2, "bicycle": 1, "person": 2}
 CAR_WEIGHTS = {"street": 2.5, "cars_side": 0.7, "cars_parts_coco": 1.8, "street_boxes_3d": 1, "rendered": 0.6}
-MIN_SIZE = 44.5
-"""The root of the box's area down to which every class is searched for by default, so that none slows the search."""
 
 _EVERYDAY_CARS = 0.35
 PLATE_BONUS = 0.7
@@ -46,7 +43,7 @@ def car_class(traffic: TrainingContext, sets: Mapping[str, Sequence[AnnotatedIma
     weights = [*(CAR_WEIGHTS[name] for name in sets), _EVERYDAY_CARS]
     augmenter = Augmenter([*photos, everyday], traffic.augmenter.backgrounds, weights)
     training = replace(traffic.at(EFFORTS["car"]), class_names=("car",), augmenter=augmenter)
-    car = train_class(training, 0, DEFAULT_MIN_HEIGHT, None, sizes)
+    car = train_class(training, 0, DEFAULT_MIN_HEIGHT, None, sizes=sizes)
     return replace(car, index=TRAFFIC_CLASSES.index("car"))
 
 
@@ -60,10 +57,3 @@ def favouring_plates(car: ObjectClass) -> ObjectClass:
 
 def _as_cars(photo: AnnotatedImage) -> AnnotatedImage:
     return prepared(replace(photo, objects=tuple(replace(obj, class_name="car") for obj in photo.objects)))
-
-
-def with_min_height(kind: ObjectClass) -> ObjectClass:
-    """The class, searched for down to `MIN_SIZE`."""
-    if kind.name in ("car", "truck", "bus"):
-        return replace(kind, aspect=(MIN_SIZE / DEFAULT_MIN_HEIGHT) ** 2)
-    return replace(kind, min_height=max(math.ceil(MIN_SIZE / kind.aspect**0.5), DEFAULT_MIN_HEIGHT))

@@ -1,4 +1,4 @@
-"""Trains the search that all six classes share, on the everyday photos alone."""
+"""Trains a search for the six classes as `ism train` would. Its hypotheses are what the last stage is tuned on."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ from ism_perception.nn.quantisation import steps_of
 from ism_perception.training.annotations import collect_channels
 from ism_perception.training.augmentation import Augmenter
 from ism_perception.training.context import TrainingContext
-from ism_perception.training.search import train_first_verifier, train_search
+from ism_perception.training.search import train_search
 from ism_perception.training.search_samples import make_search_samples
 from scripts.backbone.photos import COCO_NAMES
 from scripts.traffic_model.car.sets import ON_PHOTOS
@@ -26,7 +26,6 @@ from scripts.traffic_model.car.sets import ON_PHOTOS
 SOURCES = {"coco": 1.0, "inet": 0.7, "manaus": 1.0, "oi": 1.0, "pole": 1.3, "voc": 1.2, "rendered": 0.5}
 """The weight of each source's photos, by the start of their names."""
 EFFORT = 7
-MIN_DENSITY = 0.004
 
 
 def traffic_context(backbone: Backbone, photos: Sequence[AnnotatedImage], effort: float) -> TrainingContext:
@@ -63,13 +62,6 @@ def rendered_photos(rendered: Sequence[AnnotatedImage]) -> list[AnnotatedImage]:
 def traffic_search(backbone: Backbone, heads: Path, photos: Sequence[AnnotatedImage]) -> Search:
     training = traffic_context(backbone, photos, EFFORT)
     return train_search(training, make_search_samples(training), class_head(backbone, heads))[0]
-
-
-def with_weak_modes(search: Search, backbone: Backbone, photos: Sequence[AnnotatedImage]) -> Search:
-    """The search with a lower threshold, for hidden objects. Its verifier learns anew, from still weaker modes."""
-    training = replace(traffic_context(backbone, photos, EFFORT), seed=1)
-    relearned = train_first_verifier(training, make_search_samples(training), search.codebook, MIN_DENSITY / 3)[0]
-    return replace(relearned, min_density=MIN_DENSITY)
 
 
 def class_head(backbone: Backbone, heads: Path) -> MLP:

@@ -12,12 +12,11 @@ from ism_perception.annotation import AnnotatedImage
 from ism_perception.data.datasets import open_backgrounds, open_dataset
 from ism_perception.data.native_writer import write_dataset
 from ism_perception.render import traffic
+from scripts.search_network.photos import FIRST_SEED
 from scripts.traffic_model.car.boxes import boxed_cars
 from scripts.traffic_model.car.fitted import side_views, street_cars
 from scripts.traffic_model.car.parts_photos import parts_photos
 
-FIRST_SEED = 1000
-"""The demo, the tests and the benchmarks render from lower seeds, so the model has seen none of their cars."""
 ON_PHOTOS = range(130, 210)
 """The numbers of the rendered pictures whose background is a real photo."""
 

@@ -23,7 +23,9 @@ from speed_commands import (
     prepare_rows,
     traffic_rows,
     train_rows,
+    with_gain,
 )
+from speed_features import stream_rows, table_rows, teach_rows
 from speed_peer import Bench, Peer, Result, street_camera
 from speed_pipeline import frame_rows, object_rows, size_rows
 
@@ -53,6 +55,20 @@ def node_rows(bench: Bench, cameras: int = 1) -> Iterator[Result]:
     yield Result(work="Node, CPU time a frame", seconds=figures["cpu_ms_a_frame"] / 1000, peer=peer, figure=cores)
 
 
+def node_thread_rows(bench: Bench) -> Iterator[Result]:
+    """Frames that come faster than two threads can answer."""
+    import node
+
+    frames, rates = bench.frames((1920, 1080), step=3), []
+    for threads in 1, 2:
+        work = partial(node.measure, bench.model, frames, street_camera((1920, 1080)), threads=threads, seconds=6)
+        peer, figures = Peer(bench.peer).around(work)
+        rates.append(figures["answers_a_second"])
+        yield with_gain(
+            Result(work=f"Node, 1920x1080, a frame with threads:={threads}", seconds=1 / rates[-1], peer=peer), rates
+        )
+
+
 GROUPS = {
     "frame": frame_rows,
     "threads": partial(frame_rows, threads=2),
@@ -60,8 +76,12 @@ GROUPS = {
     "sizes": size_rows,
     "node": node_rows,
     "cameras": partial(node_rows, cameras=4),
+    "node-threads": node_thread_rows,
     "detect": detect_rows,
     "traffic": traffic_rows,
+    "stream": stream_rows,
+    "table": table_rows,
+    "teach": teach_rows,
     "prepare": prepare_rows,
     "describe": describe_rows,
     "train": train_rows,
@@ -88,8 +108,9 @@ def _number(value: float | None, decimals: int) -> str:
 @click.argument("peer", type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path))
 @click.argument("rows", type=click.Choice(list(GROUPS)), nargs=-1)
 @click.option("--model", default="car", show_default=True, help="A model of cars.")
+@click.option("--models", type=click.Path(resolve_path=True, path_type=Path), help="The folder MODELS of accuracy.py.")
 @data_option
-def main(peer: Path, rows: tuple[str, ...], model: str, data: Path) -> None:
+def main(peer: Path, rows: tuple[str, ...], model: str, models: Path | None, data: Path) -> None:
     processor = [*re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()), platform.machine()][0]
     libraries = ", ".join(f"{name} {version(name)}" for name in ("onnxruntime", "numba", "numpy"))
     click.echo(f"{processor}; Python {platform.python_version()}, {libraries}.")
@@ -97,7 +118,7 @@ def main(peer: Path, rows: tuple[str, ...], model: str, data: Path) -> None:
     staged = []
     with tempfile.TemporaryDirectory() as scratch:
         model = str(Path(model).resolve()) if Path(model).is_file() else model
-        bench = Bench(peer=peer, model=model, data=data, scratch=Path(scratch))
+        bench = Bench(peer=peer, model=model, data=data, models=models or Path(scratch), scratch=Path(scratch))
         for name in dict.fromkeys(rows) or [name for name in GROUPS if name != "train-790"]:
             for row in GROUPS[name](bench):
                 holds = "" if row.holds is None else "yes" if row.holds else "**no**"

@@ -66,15 +66,17 @@ def detect_rows(bench: Bench) -> Iterator[Result]:
         decoded = [frame.image for frame in open_frames(source)]
         before = pipeline_seconds(decoded)
         options = "--camera-info", info, "--out", bench.scratch / f"from-{kind}-{turn}"
-        result, printed = _ism(bench, f"`ism detect` on a {kind}, a frame", "detect", bench.model, source, *options)
-        seconds = 1 / _rate(printed)
+        result, printed = run_ism(bench, f"`ism detect` on a {kind}, a frame", "detect", bench.model, source, *options)
+        seconds = 1 / frame_rate(printed)
         return (before + pipeline_seconds(decoded)) / 2 / seconds, replace(result, seconds=seconds)
 
     for kind, source in {"folder": folder, "video": video, "bag": bag}.items():
         rounds = sorted((compare(kind, source, turn) for turn in range(ROUNDS)), key=lambda pair: pair[0])
         share, result = rounds[ROUNDS // 2]
         yield replace(result, figure=f"{share:.0%} of the pipeline's rate", target="≥ 80%", holds=share >= 0.8)
-    yield _ism(bench, "`ism detect` on one photo, in all", "detect", bench.model, folder / "0.jpg", "--out", "one")[0]
+    yield run_ism(bench, "`ism detect` on one photo, in all", "detect", bench.model, folder / "0.jpg", "--out", "one")[
+        0
+    ]
 
 
 def traffic_rows(bench: Bench) -> Iterator[Result]:
@@ -83,25 +85,32 @@ def traffic_rows(bench: Bench) -> Iterator[Result]:
     zones.write_text("lines:\n  across: [[0, 300], [960, 300]]")
     rates = []
     for threads in 1, 2:
-        options = "--out", f"junction-{threads}.jsonl", "--threads", threads, "--duration", 15
-        result, printed = _ism(
-            bench, f"`ism detect traffic` on a junction, {threads} threads", "detect", "traffic", video, *options
-        )
-        rates.append(_rate(printed))
-        yield replace(result, seconds=1 / rates[-1], figure=f"{rates[-1] / rates[0]:.2f} times one thread's rate")
-    options = "--zones", zones, "--out", "counts", "--duration", 15
-    result, printed = _ism(bench, "`ism count` on it, a frame", "count", "traffic", video, *options)
-    result = replace(result, seconds=1 / _rate(printed))
+        options = "--out", f"junction-{threads}.jsonl", "--threads", threads
+        work = f"`ism detect traffic` on a junction, a frame with --threads {threads}"
+        result, printed = run_ism(bench, work, "detect", "traffic", video, *options)
+        rates.append(frame_rate(printed))
+        yield with_gain(replace(result, seconds=1 / rates[-1]), rates)
+    result, printed = run_ism(
+        bench, "`ism count` on it, a frame", "count", "traffic", video, "--zones", zones, "--out", "counts"
+    )
+    result = replace(result, seconds=1 / frame_rate(printed))
     yield replace(result, target="≤ 0.6 pass", holds=result.passes <= 0.6)
-    yield _ism(bench, "`ism calibrate` on it, in all", "calibrate", video, "--out", "junction.yaml")[0]
+    yield run_ism(bench, "`ism calibrate` on it, in all", "calibrate", video, "--out", "junction.yaml")[0]
+
+
+def with_gain(result: Result, rates: list[float]) -> Result:
+    """The row of the last of `rates`, which are those of one thread and, if it has been measured yet, of two."""
+    gain = rates[-1] / rates[0]
+    figure = f"{gain:.2f} times one thread's rate"
+    return replace(result, figure=figure, target="≥ 1.7", holds=gain >= 1.7) if len(rates) > 1 else result
 
 
 def prepare_rows(bench: Bench) -> Iterator[Result]:
     with patch.dict(os.environ, NUMBA_CACHE_DIR=str(bench.scratch / "cold")):
-        yield _ism(bench, "`ism prepare` from cold caches", "prepare")[0]
+        yield run_ism(bench, "`ism prepare` from cold caches", "prepare")[0]
 
 
-def _rate(printed: str) -> float:
+def frame_rate(printed: str) -> float:
     return float(re.findall(r"at ([\d.]+) a second", printed)[0])
 
 
@@ -128,7 +137,7 @@ def describe_rows(bench: Bench) -> Iterator[Result]:
     """A result folder of the street frames' outlines, repeated with a pixel of noise, one to a frame."""
     photos, few, many = (bench.scratch / name for name in ("outlined", "few", "many"))
     _write_photos(photos, bench.frames())
-    _ism(bench, "", "detect", bench.model, photos, "--out", few, "--no-overlays")
+    run_ism(bench, "", "detect", bench.model, photos, "--out", few, "--no-overlays")
     found = [(record["frame"], detection) for record in read_records(few) for detection in record["detections"]]
     random = np.random.default_rng(0)
     (many / "images").mkdir(parents=True)
@@ -146,7 +155,7 @@ def describe_rows(bench: Bench) -> Iterator[Result]:
         ("cluster", "--out", "groups"),
     ):
         work = f"`ism describe {command}`, {OUTLINES:,} outlines"
-        yield _ism(bench, work, "describe", command, bench.model, many, *options)[0]
+        yield run_ism(bench, work, "describe", command, bench.model, many, *options)[0]
 
 
 @cache
@@ -168,9 +177,9 @@ def _train(bench: Bench, count: int, features: str = "learned") -> Result:
             else:
                 copy.symlink_to(path)
     options = "--name", "car", "--features", features
-    return _ism(bench, f"`ism train`, {count} photos, {features}", "train", folder, *options, "--out", f"{folder}.ism")[
-        0
-    ]
+    return run_ism(
+        bench, f"`ism train`, {count} photos, {features}", "train", folder, *options, "--out", f"{folder}.ism"
+    )[0]
 
 
 def _write_photos(folder: Path, frames: list[np.ndarray]) -> None:
@@ -179,7 +188,7 @@ def _write_photos(folder: Path, frames: list[np.ndarray]) -> None:
         cv2.imwrite(str(folder / f"{index}.jpg"), frame)
 
 
-def _ism(bench: Bench, work: str, *arguments: object) -> tuple[Result, str]:
+def run_ism(bench: Bench, work: str, *arguments: object) -> tuple[Result, str]:
     """A command's wall time, from the start of Python and on two cores, and what it prints."""
     two_cores = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:2])
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -15,7 +14,6 @@ from ism_perception.core.camera import Camera
 from ism_perception.data.sources import open_frames
 
 VGA = 640, 480
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +23,8 @@ class Bench:
     peer: Path
     model: str
     data: Path
+    models: Path
+    """The folder in which accuracy.py keeps what it trains."""
     scratch: Path
 
     def frames(self, size: tuple[int, int] = VGA, step: int = 1) -> list[Array]:
@@ -70,7 +70,7 @@ class Peer:
         """The time of one pass."""
         return timed(lambda: self._network.run(None, self._input), self._threads)[0]
 
-    def around(self, work: Callable[[], Value]) -> tuple[float, Value]:
+    def around[Value](self, work: Callable[[], Value]) -> tuple[float, Value]:
         """The median time of a pass just before and just after a long piece of work, and what that returns."""
         before = [self.seconds() for _ in range(7)]
         value = work()

@@ -11,12 +11,14 @@ import cv2
 import numpy as np
 from speed_peer import VGA, Bench, Peer, Result, peak_megabytes, street_camera, timed
 
-from ism_perception import Model, Pipeline
+from ism_perception import Model, Pipeline, Scene, Tracker
 from ism_perception.core.arrays import Array
 from ism_perception.pipeline import OUTPUTS
 
 ROUNDS = 3
-GRID = 5, 4
+CROWDED = 1280, 720
+
+_FILL = 0.78  # of a tile's width, by its car
 
 
 def frame_rows(bench: Bench, threads: int = 1) -> Iterator[Result]:
@@ -36,22 +38,18 @@ def size_rows(bench: Bench) -> Iterator[Result]:
 
 
 def object_rows(bench: Bench) -> Iterator[Result]:
-    """Frames tiled with cut-outs of real cars. The cost of an object is the slope of time over the objects found."""
-    tiles, results = _tiles(bench), []
-    for count in 0, 1, 5, 10, 20:
-        frames = [_mosaic(np.roll(tiles, 3 * turn, axis=0)[:count]) for turn in range(6)]
-        results.append(measure(bench, f"640x480 with {count} cars", frames))
-        yield results[-1]
-    slope = np.polyfit([result.objects for result in results], [result.passes for result in results], 1)[0]
-    peer = float(np.mean([result.peer for result in results]))
-    yield Result(
-        work="Each further object", seconds=slope * peer, peer=peer, target="≤ 0.025 pass", holds=slope <= 0.025
-    )
-    bare = measure(bench, "640x480 with 20 cars, boxes and masks alone", frames, outputs=frozenset())
-    slope = (bare.passes - results[0].passes) / (bare.objects or 1)
-    yield Result(
-        work="The same, box and mask alone", seconds=slope * peer, peer=peer, target="≤ 0.01 pass", holds=slope <= 0.01
-    )
+    """Frames tiled with cut-outs of real cars. An object's cost is what they add to an empty frame's time."""
+    empty = measure(bench, "1280x720 with no object", [np.full((*CROWDED[::-1], 3), 128, np.uint8)] * 4)
+    yield empty
+    for grid in (10, 5), (4, 3):
+        tiles, length = _tiles(bench, grid), round(_FILL * CROWDED[0] / grid[0])
+        frames = [_mosaic(np.roll(tiles, 3 * turn, axis=0), grid) for turn in range(4)]
+        for kind, outputs, limit in ("every output", OUTPUTS, 0.025), ("box and track", frozenset(), 0.01):
+            full = measure(bench, f"The same with {len(tiles)} cars of {length} px, {kind}", frames, outputs=outputs)
+            yield full
+            each = (full.passes - empty.passes) / (full.objects or 1)
+            work, target = f"Each further car of {length} px, {kind}", f"≤ {limit} pass"
+            yield Result(work=work, seconds=each * full.peer, peer=full.peer, target=target, holds=each <= limit)
 
 
 def measure(
@@ -72,33 +70,37 @@ def _measure(bench: Bench, work: str, stored: Path, threads: int, outputs: froze
         objects, stages = objects + len(scene.detections), stages | scene.timings
     megabytes = peak_megabytes(Path("/proc/self/status").read_text())
     peer, times = Peer(bench.peer, threads), []
-    for frame in [*frames] * ROUNDS:
+    tracker = None if outputs else Tracker()
+
+    def answer(frame: Array, stamp: float) -> Scene:
+        scene = pipeline(frame, camera, outputs=outputs)
+        return scene if tracker is None else tracker.update(scene, stamp)
+
+    for number, frame in enumerate([*frames] * ROUNDS):
         theirs = peer.seconds()
-        ours, scene = timed(partial(pipeline, frame, camera, outputs=outputs), threads)
+        ours, scene = timed(partial(answer, frame, number / 30), threads)
         times.append([theirs, ours, *(scene.timings.get(stage, 0.0) for stage in stages)])
     theirs, ours, *spent = np.median(np.reshape(times, (ROUNDS, len(frames), -1)), axis=0).mean(axis=0).tolist()
     stages, objects = dict(zip(stages, spent, strict=True)), objects / len(frames)
     return Result(work=work, seconds=ours, peer=theirs, megabytes=megabytes, objects=objects, stages=stages)
 
 
-def _tiles(bench: Bench) -> Array:
-    """One cell of the grid for each of the whole cars that the model is surest of, with the car 100 px long."""
-    pipeline, (width, height) = Pipeline(Model.load(bench.model)), np.floor_divide(VGA, GRID).tolist()
+def _tiles(bench: Bench, grid: tuple[int, int]) -> Array:
+    """One cell of the grid for each of the whole cars that the model is surest of."""
+    pipeline, (width, height) = Pipeline(Model.load(bench.model)), np.floor_divide(CROWDED, grid).tolist()
     scored = []
     for frame in bench.frames():
         for detection in pipeline(frame).detections:
             x0, y0, x1, y1 = detection.box
             if not detection.cut_off and x1 - x0 < 2 * (y1 - y0):
-                scale = 100 / max(x1 - x0, y1 - y0)
+                scale = _FILL * width / max(x1 - x0, y1 - y0)
                 shift = (width - scale * (x0 + x1)) / 2, (height - scale * (y0 + y1)) / 2
                 placing = np.column_stack([scale * np.eye(2), shift])
                 tile = cv2.warpAffine(frame, placing, (width, height), borderMode=cv2.BORDER_REPLICATE)
                 scored.append((detection.score, tile))
     best = [tile for _, tile in sorted(scored, key=lambda pair: -pair[0])]
-    return np.resize(best, (GRID[0] * GRID[1], height, width, 3))
+    return np.resize(best, (grid[0] * grid[1], height, width, 3))
 
 
-def _mosaic(tiles: Array) -> Array:
-    cells = np.full((GRID[1], GRID[0], *tiles.shape[1:]), 128, np.uint8)
-    cells.reshape(-1, *tiles.shape[1:])[: len(tiles)] = tiles
-    return cells.swapaxes(1, 2).reshape(*VGA[::-1], 3)
+def _mosaic(tiles: Array, grid: tuple[int, int]) -> Array:
+    return tiles.reshape(grid[1], grid[0], *tiles.shape[1:]).swapaxes(1, 2).reshape(*CROWDED[::-1], 3)

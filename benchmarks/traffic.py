@@ -1,8 +1,8 @@
-"""How well `ism calibrate` and `ism count` do, and how fast.
+"""How well `ism calibrate` and `ism count` do.
 
     ISM_DATA=/path/to/sets python benchmarks/traffic.py [PART...]
 
-The parts are rendered, street, halves, counts, speed and memory. The first and the last need no data.
+The parts are rendered, street, halves, counts and memory. The first and the last need no data.
 """
 
 import csv
@@ -11,7 +11,6 @@ import math
 import os
 import sys
 import tempfile
-import time
 from contextlib import redirect_stdout
 from dataclasses import replace
 from io import StringIO
@@ -149,7 +148,7 @@ def counts(work):
         totals = np.zeros(3, int)
         for number, (clip, labels) in enumerate(CLIPS.items()):
             images = (frame.image for k, frame in enumerate(open_frames(data(clip))) if k % step == 0)
-            rows = count(work, save(work / f"clip{number}-{step}", images), lines_of(clip), FPS / step, "--rate", FPS)
+            rows = count(work, save(work / f"clip{number}-{step}", images), lines_of(clip), FPS / step)
             for line, label in labels.items():
                 left = [float(row["time"]) * FPS for row in rows if row["line"] == line]
                 counted = len(left)
@@ -159,18 +158,6 @@ def counts(work):
                 totals += counted, len(label["frames"]), counted - len(left)
                 print(f"  {clip}, {line}: {counted} of {len(label['frames'])}")
         print("counts at {} frames a second: {} of {}; {} within half a second of a label".format(FPS // step, *totals))
-
-
-def speed(work):
-    clip = "videos/junction.mp4"
-    camera = calibrate(work, "junction", data(clip))
-    for name, rate in {"the default rate": (), "every frame searched": ("--rate", FPS)}.items():
-        seconds = []
-        for duration in 0.4, 8.4:
-            start = time.process_time()
-            count(work, data(clip), lines_of(clip), FPS, "--camera-info", camera, "--duration", duration, *rate)
-            seconds.append(time.process_time() - start)
-        print(f"junction, {name}: {1000 * (seconds[1] - seconds[0]) / (8 * FPS):.1f} ms of CPU time a frame")
 
 
 def memory(work):
@@ -194,7 +181,7 @@ def memory(work):
 
 
 if __name__ == "__main__":
-    for part in rendered, street, halves, counts, speed, memory:
+    for part in rendered, street, halves, counts, memory:
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             with tempfile.TemporaryDirectory() as folder:
                 part(Path(folder))

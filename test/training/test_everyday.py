@@ -58,7 +58,7 @@ def test_the_head_passes_the_class_and_stops_everyday_things(taught):
 def test_classic_features_have_a_bank_too():
     bank, extractor = background_bank(ClassicFeatures()), ClassicFeatures()
     evidence = verifier_features(extractor, (128, 96))(stills(1)[0].frame.image, np.array([[0, 0, 99, 99]]), None)
-    assert abs(bank.encode(evidence)).max() < 10 * abs(bank.codes).max()
+    assert abs(bank.encode(evidence)).max() < 10.0 * abs(bank.codes).max()
 
 
 def test_all_that_is_bundled_stays_under_40_megabytes():

@@ -97,7 +97,8 @@ def test_two_classes_share_a_frame_and_keep_their_own_parts(trained, car):
     for detection in scene.detections:
         names = {scene.part_names[value] for value in np.unique(scene.parts[scene.instances == detection.id])}
         assert all(name.startswith(f"{detection.class_name}/") for name in names)
-    assert len(pipeline._detector._stages) == 1 + (trained.info["features"] == "classic")
+    twins = Pipeline([trained, replace(trained, name="twin")])
+    assert [len(searches) for _, searches in twins._detector._stages] == [2]
 
 
 def with_discs(photo, rng):

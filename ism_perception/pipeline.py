@@ -11,7 +11,7 @@ from ism_perception.core.arrays import Array, Box, box_intersections
 from ism_perception.core.batches import Batches
 from ism_perception.core.camera import Camera
 from ism_perception.core.frame import check_frame_size
-from ism_perception.core.roi import RoiCrop
+from ism_perception.core.roi import RoiCrop, Window
 from ism_perception.core.scene import Detection, Landmarks, Part, Scene
 from ism_perception.core.stopwatch import Stopwatch
 from ism_perception.errors import InputError
@@ -123,7 +123,8 @@ class Pipeline:
                 0 where unknown. It needs the camera. `Detection.position_source` tells which objects it placed.
             min_height: The shortest object for this frame, in place of the pipeline's.
             channels: The further channels for this frame, in place of the pipeline's.
-            outputs: Those of `OUTPUTS` to compute. The others are empty, and the rest of the scene is the same.
+            outputs: Those of `OUTPUTS` to compute. The others are empty, and the rest of the scene is the same,
+                but that a dense search's boxes are rougher without the masks.
             only_for: Tells from an object's class and box whether it gets those outputs.
             exclude: (H, W) booleans. No time is spent on an object whose box has its centre there.
 
@@ -142,7 +143,7 @@ class Pipeline:
             self._label_map.empty_scene(len(image), image.shape[1], channels),
         )
 
-        def wanted(found: Detection | Instance) -> bool:
+        def wanted(found: Detection) -> bool:
             asked = outputs or channels or self.probabilities
             return bool(asked) and (only_for is None or only_for(found.class_name, found.box))
 
@@ -154,7 +155,7 @@ class Pipeline:
         else:
             instances = self._accept(found, min_log_odds, image, scene, watch)
             detections = [_bare(each.id, each.class_name, each.score, each.box, each.angle, size) for each in instances]
-        chosen = [each for each in instances if each.id <= len(detections) and wanted(each)]
+        chosen = [each for each in instances if each.id <= len(detections) and wanted(detections[each.id - 1])]
         for described in self._batches.map(partial(self._describe, image, camera, depth, outputs, scene), chosen):
             detections[described.id - 1] = described
         for instance in set(instances) - set(chosen):
@@ -197,9 +198,11 @@ class Pipeline:
             for id, ((each, kind), box) in enumerate(zip(ranked, boxes, strict=True), 1)
             if each.log_odds >= min_log_odds
         ]
-        if not (asked := [each.box for each in detections if wanted(each)]):
+        asked = [each.id - 1 for each in detections if wanted(each)]
+        if not asked:
             return detections, []
-        needed = np.flatnonzero(box_intersections(np.array(boxes), np.array(asked)).any(1)).tolist()
+        areas = np.array([Window.around(each.box, size).covered(size) for each, _ in ranked])
+        needed = np.flatnonzero(box_intersections(areas, areas[asked]).any(1)).tolist()
         candidates: dict[int, Candidate] = {}
         for name in dict.fromkeys(ranked[k][1].name for k in needed):
             members = [k for k in needed if ranked[k][1].name == name]

@@ -5,13 +5,14 @@ import cv2
 import numpy as np
 import pytest
 
-from ism_perception import Camera, InputError, Method, Model, Pipeline
-from ism_perception.core.arrays import bounding_box, region
+from ism_perception import Camera, InputError, Method, Model, Pipeline, open_dataset
+from ism_perception.core.arrays import bounding_box, box_ious, region
 from ism_perception.evaluation.figures import Evaluation
 from ism_perception.nn.mlp import MLP
 from ism_perception.render.traffic import street
 from ism_perception.segmentation.coarse_mask import CoarseMaskHead
 from ism_perception.segmentation.mask_refinement import MaskRefinementHead
+from ism_perception.segmentation.segmenter import Segmenter
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +69,8 @@ def test_the_images_and_the_detections_agree(car, photos):
     assert np.linalg.norm(scene.channels["normals"][on], axis=1) == pytest.approx(1, abs=1e-3)
     for detection in scene.detections:
         mask = scene.instances == detection.id
-        assert detection.box == bounding_box(mask)
+        assert mask[region(detection.box)].sum() == mask.sum()
+        assert box_ious(np.array([detection.box]), np.array([bounding_box(mask)])) > 0.7
         assert detection.probabilities["parts"].sum(2) == pytest.approx(1, abs=1e-3)
         assert (detection.probabilities["parts"].argmax(2) + 1 == scene.parts[region(detection.box)])[
             mask[region(detection.box)]
@@ -91,6 +93,48 @@ def test_an_output_alone_is_what_it_is_among_all(pipeline, photos, output):
         assert (found.position is not None) == (output == "depth")
 
 
+@pytest.mark.parametrize("name", ["car", "model"])
+def test_scores_need_no_output_and_boxes_hardly_any(request, photos, name):
+    pipeline = Pipeline(request.getfixturevalue(name))
+    whole, bare = (pipeline(photos[0].frame.image, outputs=outputs) for outputs in (["masks"], []))
+    assert [each.score for each in bare.detections] == [each.score for each in whole.detections]
+    boxes = (np.array([each.box for each in scene.detections]) for scene in (bare, whole))
+    assert box_ious(*boxes).diagonal().min() > 0.7
+    assert whole.instances.any() and not bare.instances.any()
+
+
+def test_boxes_of_a_bundled_class_need_no_roi_crop(pipeline, photos, monkeypatch):
+    monkeypatch.delattr(Segmenter, "features")
+    assert pipeline(photos[0].frame.image, outputs=[]).detections
+
+
+@pytest.mark.parametrize("name", ["car", "model"])
+def test_an_object_that_is_described_alone_is_what_it_is_among_all(request, photos, name):
+    pipeline = Pipeline(request.getfixturevalue(name))
+    for frame in (photo.frame for photo in photos[:3]):
+        whole = pipeline(frame.image, frame.camera)
+        for expected, bare in zip(whole.detections, pipeline(frame.image, outputs=[]).detections, strict=True):
+            alone = pipeline(frame.image, frame.camera, only_for=lambda _, box, wanted=bare.box: box == wanted)
+            on = whole.instances == expected.id
+            assert np.array_equal(alone.instances > 0, on)
+            assert np.array_equal(alone.parts, whole.parts * on)
+            assert [each.id for each in alone.detections if len(each.outline)] == [expected.id]
+            assert np.array_equal(alone.detections[expected.id - 1].position, expected.position)
+
+
+def test_a_frame_may_have_a_least_height_of_its_own(car, pipeline, photos):
+    image = photos[0].frame.image
+    own, set_up, usual = pipeline(image, min_height=90), Pipeline(car, min_height=90)(image), pipeline(image)
+    boxes = [[each.box for each in scene.detections] for scene in (own, set_up, usual)]
+    assert boxes[0] == boxes[1] != boxes[2]
+
+
+def test_a_bundled_and_a_trained_model_do_not_both_report_one_object(car, model, photos):
+    image = photos[0].frame.image
+    boxes = np.array([each.box for each in Pipeline([car, replace(model, name="sedan")])(image).detections])
+    assert len(boxes) and np.triu(box_ious(boxes, boxes), 1).max() < 0.5
+
+
 def test_objects_in_an_excluded_region_are_left_out(pipeline, photos):
     image = photos[0].frame.image
     first, *others = pipeline(image).detections
@@ -105,7 +149,7 @@ def test_objects_in_an_excluded_region_are_left_out(pipeline, photos):
 
 def test_classes_of_one_model_share_its_search_and_an_object_gets_one(car, photos):
     apart, together = Pipeline([car, Model.load("truck")]), Pipeline(Model.load("traffic").select(["car", "truck"]))
-    assert [len(group) for _, group in apart._detector._stages] == [1]
+    assert apart._detector.is_final
     for photo in photos[:2]:
         found, expected = (each(photo.frame.image).detections for each in (apart, together))
         assert (
@@ -227,13 +271,21 @@ def test_a_mistyped_method_is_refused():
         Method(refinement="befor")
 
 
-def test_a_model_whose_stages_do_not_fit_is_refused(car):
-    outputs = car.verifier.network.outputs
+def test_a_model_whose_stages_do_not_fit_is_refused(model):
+    outputs = model.verifier.network.outputs
     network = MLP((np.zeros((7, outputs), np.float32),), (np.zeros(outputs, np.float32),))
     with pytest.raises(InputError, match="do not fit"):
-        Pipeline(replace(car, verifier=replace(car.verifier, network=network)))
+        Pipeline(replace(model, verifier=replace(model.verifier, network=network)))
 
 
 def test_a_missing_model_is_named_with_the_bundled_ones():
     with pytest.raises(InputError, match=r"lorry: no such model.*\(traffic, car"):
         Model.load("lorry")
+
+
+def test_a_car_that_fills_the_frame_is_found_once(pipeline, data):
+    counts = []
+    for photo in open_dataset(data / "cars_side/train")[::8]:
+        boxes = np.reshape([each.box for each in pipeline(photo.frame.image, outputs=[]).detections], (-1, 4))
+        counts.append(np.count_nonzero(box_ious(boxes, np.array([photo.objects[0].box])) > 0.3))
+    assert counts.count(1) >= 0.8 * len(counts)

@@ -21,8 +21,8 @@ from ism_perception.ism.search import Hypothesis, LevelVotes
 
 _SHORTEST = 30.0  # Pixels of the first level that the shortest object is tall.
 _HEIGHT_TOLERANCE = 0.75
-_LEVEL_STEP = 4
-_LARGE = 200.0, 280.0  # Between these sizes in a level, the next one takes over.
+_LEVEL_STEP = 2.5
+_LARGE = 130.0, 180.0  # Between these sizes the next level takes over, or each half of a long car would vote apart.
 _NEXT_LEVEL_ALWAYS = 600.0  # In a level of this size, an object may be too large for any cell to tell so.
 _TILE, _HALO = 1536, 128
 _NMS_IOU = 0.7

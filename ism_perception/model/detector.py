@@ -82,7 +82,7 @@ class Detector:
             for group in groups.values()
         ]
         self.is_final = len(searches) == len(self._dense) == 1
-        """Whether MDL has already weighed all hypotheses against each other, so that their boxes and scores stand."""
+        """Whether MDL has already weighed all hypotheses against each other, so that their scores stand."""
 
     def __call__(
         self,

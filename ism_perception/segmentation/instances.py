@@ -15,6 +15,7 @@ from ism_perception.ism import mdl
 from ism_perception.segmentation.segmenter import Segmentation
 
 _COMPETING_LOG_ODDS = 0.0
+_MIN_KEPT = 0.85
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -101,26 +102,41 @@ def accept(
 def share_out(
     found: Sequence[tuple[int, Box, Candidate]], image: Array, owners: Array, *, use_mdl: bool
 ) -> list[Instance]:
-    """`accept` for candidates whose id, box and score are final, in order of falling score.
+    """`accept` for candidates whose id and score are final, each with the search's box, in order of falling score.
 
-    Each competes for the pixels within its box. One that is wholly outbid has an empty mask.
+    They compete for pixels, and one that is wholly outbid has an empty mask.
     """
-    held = np.zeros(owners.shape, np.uint8)
-    for id, box, candidate in found:
-        _claim(
-            candidate.segmentation, box, image, owners, held, id, use_mdl and candidate.log_odds >= _COMPETING_LOG_ODDS
+    held, size = np.zeros(owners.shape, np.uint8), (image.shape[1], image.shape[0])
+    areas, instances = [candidate.segmentation.window.covered(size) for _, _, candidate in found], []
+    for (id, _, candidate), area in zip(found, areas, strict=True):
+        competes = use_mdl and candidate.log_odds >= _COMPETING_LOG_ODDS
+        _claim(candidate.segmentation, area, image, owners, held, id, competes)
+    for (id, searched, candidate), (left, top, right, bottom) in zip(found, areas, strict=True):
+        x0, y0, x1, y1 = bounding_box(owners[top:bottom, left:right] == id)
+        box = _fitted(searched, (left + x0, top + y0, left + x1, top + y1)) if x1 > x0 else searched
+        instances.append(
+            Instance(
+                id=id,
+                class_name=candidate.class_name,
+                score=score_of(candidate.log_odds),
+                segmentation=candidate.segmentation,
+                box=box,
+                mask=owners[region(box)] == id,
+            )
         )
-    return [
-        Instance(
-            id=id,
-            class_name=candidate.class_name,
-            score=score_of(candidate.log_odds),
-            segmentation=candidate.segmentation,
-            box=box,
-            mask=owners[region(box)] == id,
-        )
-        for id, box, candidate in found
-    ]
+    return instances
+
+
+def _fitted(searched: Box, tight: Box) -> Box:
+    """A mask's `tight` box is the more exact, unless neighbours have taken much of the mask. Then it holds both."""
+    both = (
+        min(searched[0], tight[0]),
+        min(searched[1], tight[1]),
+        max(searched[2], tight[2]),
+        max(searched[3], tight[3]),
+    )
+    kept = (tight[2] - tight[0]) * (tight[3] - tight[1]) / ((both[2] - both[0]) * (both[3] - both[1]))
+    return tight if kept >= _MIN_KEPT else both
 
 
 def _claim(

@@ -27,14 +27,15 @@ def command(backbone: Path | None) -> None:
 
 
 def _compile_search() -> None:
-    """Meanwhile, on another core: the first half of a frame's path, for both kinds of features."""
+    """Meanwhile, on another core: the first half of a frame's path, for both kinds of search and of features."""
     from ism_perception import Model
     from ism_perception.core.batches import Batches
     from ism_perception.features.classic import hessian_laplace, shape_contexts
     from ism_perception.model.detector import Detector
+    from ism_perception.model.untrained import with_untrained_search
     from ism_perception.render.traffic import street
 
-    image = street(1)[0].frame.image
-    Detector([Model.load("car")], Batches(1), 1).warm_up(image)
+    image, car = street(1)[0].frame.image, Model.load("car")
+    Detector([car, with_untrained_search(car)], Batches(1), 1).warm_up(image)
     grey = image[..., 1].copy()
     shape_contexts(grey, hessian_laplace(grey))

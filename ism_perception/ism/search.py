@@ -100,7 +100,7 @@ class Search:
     """The votes for each cell of an object's area that a mode needs (eq. 2)."""
 
     def __post_init__(self) -> None:
-        self.verifier.check(inputs=_GRID**2 * self.codebook.projection.outputs + _GEOMETRY)
+        self.verifier.check(inputs=evidence_length(self.codebook))
         if self.min_density < MIN_DENSITY / 100:
             raise InputError(f"expected a least density of {MIN_DENSITY / 100} or more, got {self.min_density}")
         if self.class_count < 1:
@@ -133,6 +133,11 @@ class Search:
                 for k in np.flatnonzero(log_odds >= min_log_odds).tolist()
             ]
         return suppressed(found, _NMS_IOU)
+
+
+def evidence_length(codebook: Codebook) -> int:
+    """Of a row of `LevelVotes.evidence`."""
+    return _GRID**2 * codebook.projection.outputs + _GEOMETRY
 
 
 def vote(

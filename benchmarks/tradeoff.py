@@ -1,6 +1,6 @@
 """Plots the bundled model's accuracy against its time, as the least height makes the search coarser or finer.
 
-    python benchmarks/tradeoff.py PEER.onnx docs/images/tradeoff.svg
+    python benchmarks/tradeoff.py PEER.onnx tradeoff.svg
 
 Reads ISM_DATA. Accuracy is box AP50 on street/test, always for cars from 40 px. Time is that of a 640x480 frame.
 """

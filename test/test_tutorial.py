@@ -142,7 +142,8 @@ def test_unseen_ducks_are_found_with_beak_and_distance(followed):
     assert figures["recall_beak"] > 0.4
     found = [record["detections"][0]["position"][2] for record in read_records(folder / "results")]
     assert found == pytest.approx(distances, rel=0.25)
-    lengths = [float(row.split(",")[-1]) for row in printed["describe"].splitlines()[1:]]
+    rows = [row.split(",") for row in printed["describe"].splitlines()[1:]]
+    lengths = list({row[0]: float(row[-1]) for row in reversed(rows)}.values())  # of each photo's best detection
     assert lengths == pytest.approx([np.mean(lengths)] * 4, rel=0.3)
 
 

@@ -1,9 +1,11 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from creatures import creature, crop, ring, without_figure
 
+from ism_perception.core.arrays import outer_contour
 from ism_perception.loops.boundary import find_boundary, flip_points
 
 
@@ -17,8 +19,9 @@ def test_points_lie_on_the_boundary_and_carry_the_descriptors_there(flipped, siz
     points = flip_points(boundary.points, 160) if flipped else boundary.points
     assert boundary.found
     assert pytest.approx(points, abs=1e-3) == boundary.features[-2:].T
-    x, y = np.int32(np.rint((points - 0.5) / 2)).T
-    assert crop(mask).figure[y, x].mean() == pytest.approx(0.5, abs=0.1)
+    figure = cv2.resize(crop(mask).figure, (160, 128))
+    contour = outer_contour(figure > 0.5)
+    assert np.linalg.norm(points[:, None] - contour, axis=2).min(1).mean() < 0.75
 
 
 def test_an_empty_figure_gives_the_other_contour():

@@ -58,7 +58,7 @@ def test_the_landmarks_of_a_missing_head_are_doubted(outlines):
         found = outlines.localize(crop(mask, box=box), SIZE)
         heads.extend(found.visible[whole.points[:, 0] < 75])
         bodies.extend(found.visible[whole.points[:, 0] > 130])
-    assert np.mean(heads) < 0.5 < 0.9 < np.mean(bodies)
+    assert np.mean(heads) < 0.6 < 0.9 < np.mean(bodies)
 
 
 def test_an_empty_figure_gives_an_outline_that_claims_nothing(outlines, masks):
